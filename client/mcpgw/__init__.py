@@ -1,0 +1,1 @@
+"""Take MCP tools from an mcpgw daemon."""

@@ -1,0 +1,109 @@
+"""Reach a config's daemon, and start it if none runs."""
+
+from __future__ import annotations
+
+import json
+import os
+import socket
+import sys
+import time
+from pathlib import Path
+
+from mcpgw.errors import ConfigError, NoDaemonError
+from mcpgw.locations import Location, private_folder, require_own
+
+START_SECONDS = 60
+INSTANCE_VARIABLE = "MCPGW_INSTANCE"  # marks every process that descends from a server, for its teardown
+_POLL_SECONDS = 0.02
+_EXIT_BAD_CONFIG = 2
+
+
+def dial(location: Location) -> socket.socket | None:
+    """A connection to the daemon, or None if it does not run."""
+    path = location.socket if location.socket_is_moved else Path(location.last_run().get("socket", location.socket))
+    connection = socket.socket(socket.AF_UNIX)
+    try:
+        require_own(path)
+        connection.connect(os.fspath(path))
+    except (OSError, ConfigError) as error:
+        connection.close()
+        if isinstance(error, ConfigError):
+            raise
+        return None
+    return connection
+
+
+def connect(location: Location, *, start: bool = True) -> socket.socket:
+    connection = dial(location)
+    if connection:
+        return connection
+    if not start:
+        raise NoDaemonError(f"No daemon runs for {location.config}. Start one with `mcpgw serve`.")
+    return _start(location)
+
+
+def upgrade_notice(location: Location) -> str | None:
+    """What to tell the user if mcpgw was installed anew under the running daemon."""
+    run = location.last_run()
+    if not run or (os.path.exists(run["source"]) and os.stat(run["source"]).st_mtime_ns == run["installed"]):
+        return None
+    return (
+        f"mcpgw was upgraded, but the daemon still runs the earlier install ({run['version']}). "
+        "Run `mcpgw stop`; the next command starts the new one."
+    )
+
+
+def daemon_command() -> list[str]:
+    """How to run `mcpgw`: from this environment if it has the daemon, else from an isolated install."""
+    import shutil
+    from importlib.util import find_spec
+
+    bundled = find_spec("mcpgw_main")
+    if bundled and bundled.origin:
+        return [sys.executable, "-E", "-P", bundled.origin]
+    found = shutil.which("mcpgw") or shutil.which("mcpgw", path=Path.home() / ".local/bin")
+    if not found:
+        raise NoDaemonError(
+            "No daemon runs, and the `mcpgw` command is not installed. Install it outside this environment, with "
+            "`uv tool install PATH_OR_GIT_URL` or `pipx install PATH_OR_GIT_URL`. (`mcpgw` on PyPI is another project.)"
+        )
+    return [found]
+
+
+def _start(location: Location) -> socket.socket:
+    import fcntl
+
+    # Agents that start together wait for one daemon, in place of each importing its own.
+    with open(private_folder(location.folder) / "start.lock", "w") as turn:
+        fcntl.flock(turn, fcntl.LOCK_EX)
+        try:
+            return dial(location) or _run_and_dial(location)
+        finally:
+            fcntl.flock(turn, fcntl.LOCK_UN)  # closing is not enough if another thread has forked meanwhile
+
+
+def _run_and_dial(location: Location) -> socket.socket:
+    import subprocess
+
+    if location.service.exists():
+        command = json.loads(location.service.read_bytes())["start"]
+    else:
+        command = [*daemon_command(), "--config", os.fspath(location.config), "serve", "--detach"]
+    environment = {name: value for name, value in os.environ.items() if name != INSTANCE_VARIABLE}
+    deadline = time.monotonic() + START_SECONDS
+    try:
+        run = subprocess.run(
+            command, stdin=subprocess.DEVNULL, capture_output=True, env=environment, timeout=START_SECONDS
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise NoDaemonError(f"The daemon did not start: {error}. Run `mcpgw serve` to see why.") from None
+    while not (connection := dial(location)):
+        if run.returncode:
+            said = run.stderr.decode(errors="replace").strip().removeprefix("Error: ")
+            if run.returncode == _EXIT_BAD_CONFIG:
+                raise ConfigError(said)
+            raise NoDaemonError(f"The daemon did not start: {said}")
+        if time.monotonic() > deadline:
+            raise NoDaemonError(f"The daemon did not open its socket. See {location.logs / 'mcpgw.log'}.")
+        time.sleep(_POLL_SECONDS)
+    return connection

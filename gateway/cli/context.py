@@ -1,0 +1,37 @@
+"""What every command shares: the chosen config, and the way to its daemon."""
+
+import os
+from functools import cached_property
+
+import click
+
+from gateway.cli.link import Link
+from gateway.cli.output import note
+from mcpgw import launch, locations
+from mcpgw.locations import Location
+
+
+class Context:
+    def __init__(self, config: str | None) -> None:
+        self.named_config = config or os.environ.get("MCPGW_CONFIG")
+
+    @cached_property
+    def location(self) -> Location:
+        chosen = locations.choose(self.named_config)
+        if not self.named_config and (other := locations.passed_over(chosen)):
+            note(f"Using {chosen.config}. To use {other}, run `mcpgw serve` here once, or pass --config.")
+        return chosen
+
+    def daemon(self, *, start: bool = True) -> Link:
+        link = Link(launch.connect(self.location, start=start))
+        if notice := launch.upgrade_notice(self.location):
+            note(notice)
+        return link
+
+    def running_daemon(self) -> Link | None:
+        connection = launch.dial(self.location)
+        return Link(connection) if connection else None
+
+
+pass_context = click.make_pass_decorator(Context)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")

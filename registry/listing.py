@@ -1,0 +1,49 @@
+"""What a server listed, with each definition kept as the bytes that the server sent."""
+
+from typing import Any, Literal
+
+from msgspec import Raw, Struct, json
+
+Kind = Literal["tools", "prompts", "resources", "resourceTemplates"]
+# The field of a definition that identifies it.
+IDENTIFIER: dict[Kind, str] = {
+    "tools": "name",
+    "prompts": "name",
+    "resources": "uri",
+    "resourceTemplates": "uriTemplate",
+}
+
+
+class Item(Struct, frozen=True, array_like=True, gc=False):
+    name: str  # for a resource or a template, its URI
+    definition: Raw
+    flaw: str | None = None  # why it is withheld: a strict client would refuse the whole list over it
+
+    def decoded(self) -> dict[str, Any]:
+        return json.decode(self.definition, type=dict[str, Any])
+
+
+class Listing(Struct, frozen=True):
+    items: dict[Kind, list[Item]]
+    capabilities: dict[str, Any] = {}
+    instructions: str | None = None
+
+
+class Tool(Struct, frozen=True, gc=False):
+    """A tool, or a prompt, as the gateway offers it."""
+
+    server: str
+    name: str
+    exposed: str
+    definition: Raw
+
+    @property
+    def ref(self) -> str:
+        return f"{self.server}#{self.name}"
+
+    def decoded(self) -> dict[str, Any]:
+        return json.decode(self.definition, type=dict[str, Any])
+
+    def entry(self) -> dict[str, Any]:
+        """The form in which `mcpgw/resolve` reports it."""
+        return {"ref": self.ref, "name": self.exposed, "server": self.server, "definition": self.definition}

@@ -1,0 +1,26 @@
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from tests.support.project import Project
+
+
+@pytest.fixture
+def home():
+    """A user's home folder. Not tmp_path, whose long names do not fit in a socket's address."""
+    folder = Path(tempfile.mkdtemp(prefix="gw", dir="/tmp")).resolve()
+    yield folder
+    shutil.rmtree(folder)
+
+
+@pytest.fixture
+def project(home):
+    with Project(home) as made:
+        yield made
+
+
+@pytest.fixture(scope="session")
+def anyio_backend():
+    return "asyncio"

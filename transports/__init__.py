@@ -1,0 +1,1 @@
+"""How to reach a server. Nothing here knows the config, the catalog or the clients."""
