@@ -1,0 +1,23 @@
+"""Characters that a model reads and a person does not see."""
+
+import re
+from collections.abc import Callable
+
+_UNUSUAL = re.compile(r"[^\n -~]")
+# Unicode counts these as letters, marks or symbols, yet they draw nothing: fillers and variation selectors.
+_BLANK = re.compile(
+    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\ufffc\U0001d159\U000e0100-\U000e01ef]"
+)
+
+
+def is_hidden(character: str) -> bool:
+    return not character.isprintable() or _BLANK.match(character) is not None
+
+
+def code_point(character: str) -> str:
+    return f"<U+{ord(character):04X}>"
+
+
+def reveal(text: str, spell: Callable[[str], str] = code_point) -> str:
+    """The text with each hidden character but the newline spelt out."""
+    return _UNUSUAL.sub(lambda found: spell(found[0]) if is_hidden(found[0]) else found[0], text)
