@@ -1,0 +1,235 @@
+"""One client of the daemon: its view, and a channel that is opened again whenever it has ended.
+
+A request is sent at most once. If its channel ends before the reply, it fails with `outcome_unknown`.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import queue
+import threading
+import time
+import weakref
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from mcpgw import elicitation, launch, problems
+from mcpgw.channel import Channel, Listener, Message, NotSent
+from mcpgw.errors import McpgwError, NoDaemonError, RpcError
+from mcpgw.locations import Location
+from mcpgw.results import Progress
+from mcpgw.version import VERSION
+
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
+
+ProgressHandler = Callable[[Progress], object]
+REVISION = "2025-11-25"
+_INTERNAL_ERROR = -32603
+_METHOD_NOT_FOUND = -32601
+_clients: weakref.WeakSet[Client] = weakref.WeakSet()
+
+
+@dataclass(frozen=True)
+class Attachment:
+    """All that a connection is made from, fixed at the first one so that a reconnect cannot change it."""
+
+    location: Location
+    params: Message = field(repr=False)  # of mcpgw/attach; a server object may hold a credential
+    on_elicit: elicitation.ElicitationHandler | None = None
+
+
+class Client:
+    def __init__(self, attachment: Attachment) -> None:
+        self.attachment = attachment
+        self.searches = False
+        self._channel: Channel | None = None
+        self._closed = False
+        self._has_called = False
+        self._loop: AbstractEventLoop | None = None
+        self._connecting = threading.RLock()
+        _clients.add(self)
+
+    def __reduce__(self) -> tuple[type[Client], tuple[Attachment]]:
+        """A deep copy, or a pickle in another process, is a client of its own."""
+        return Client, (self.attachment,)
+
+    def __del__(self) -> None:
+        self.release()
+
+    def release(self) -> None:
+        """Let the daemon stop this client's servers. A later request starts afresh."""
+        channel, self._channel, self._has_called = self._channel, None, False
+        if channel:
+            channel.close()
+
+    def close(self) -> None:
+        self._closed = True
+        self.release()
+
+    def request(
+        self, method: str, params: Message, on_progress: ProgressHandler | None = None, timeout: float | None = None
+    ) -> Message:
+        return self._exchange(self._connect, method, params, on_progress, timeout)
+
+    async def arequest(
+        self, method: str, params: Message, on_progress: ProgressHandler | None = None, timeout: float | None = None
+    ) -> Message:
+        import asyncio
+        import inspect
+
+        loop = self._loop = asyncio.get_running_loop()
+        inbox: asyncio.Queue[Message | None] = asyncio.Queue()
+
+        def listener(message: Message | None) -> None:
+            with contextlib.suppress(RuntimeError):  # the loop has closed
+                loop.call_soon_threadsafe(inbox.put_nowait, message)
+
+        async def outcome() -> Message:
+            while (message := await inbox.get()) and "method" in message:
+                if on_progress and inspect.isawaitable(handled := on_progress(_progress(message))):
+                    await handled
+            return _result(message)
+
+        for is_last_try in (False, True):
+            channel = self._open_channel() or await asyncio.to_thread(self._connect)
+            if request_id := self._send(channel, method, params, listener, bool(on_progress), is_last_try):
+                break
+        try:
+            return await asyncio.wait_for(outcome(), timeout)
+        except asyncio.TimeoutError:
+            raise _timed_out(timeout) from None
+        finally:
+            channel.cancel(request_id)
+
+    def _exchange(
+        self,
+        connect: Callable[[], Channel],
+        method: str,
+        params: Message,
+        on_progress: ProgressHandler | None = None,
+        timeout: float | None = None,
+    ) -> Message:
+        inbox: queue.SimpleQueue[Message | None] = queue.SimpleQueue()
+        for is_last_try in (False, True):
+            channel = connect()
+            if request_id := self._send(channel, method, params, inbox.put, bool(on_progress), is_last_try):
+                break
+        deadline = None if timeout is None else time.monotonic() + timeout
+        try:
+            while (
+                message := inbox.get(timeout=deadline and max(deadline - time.monotonic(), 0))
+            ) and "method" in message:
+                if on_progress:
+                    on_progress(_progress(message))
+        except queue.Empty:
+            raise _timed_out(timeout) from None
+        finally:
+            channel.cancel(request_id)
+        return _result(message)
+
+    def _send(
+        self, channel: Channel, method: str, params: Message, listener: Listener, progress: bool, is_last_try: bool
+    ) -> int:
+        """The request's id, or 0 if the channel had ended unnoticed, in which case another may be tried."""
+        try:
+            request_id = channel.request(method, params, listener, progress=progress)
+        except NotSent:
+            if is_last_try:
+                raise NoDaemonError("The daemon closed the connection, so nothing was sent. Try again.") from None
+            return 0
+        self._has_called |= method == "tools/call"
+        return request_id
+
+    def _open_channel(self) -> Channel | None:
+        channel = self._channel
+        return channel if channel and channel.is_open else None
+
+    def _connect(self) -> Channel:
+        with self._connecting:
+            channel = self._open_channel()
+            if not channel and not self._closed:
+                channel = self._channel = self._greet()
+                lost_state, self._has_called = self._has_called, False
+                if lost_state:
+                    problems.warn("The daemon has restarted, so any state that the servers kept is lost.")
+            if self._closed or not channel:
+                self.release()
+                raise McpgwError("These tools were closed. Resolve them again to use them.")
+            return channel
+
+    def _greet(self) -> Channel:
+        location, view = self.attachment.location, self.attachment.params
+        channel = Channel(launch.connect(location), partial(_answer, weakref.ref(self)))
+        ask = partial(self._exchange, lambda: channel)
+        capabilities: Message = {"elicitation": {"form": {}, "url": {}}} if self.attachment.on_elicit else {}
+        identity = {"name": "mcpgw-python", "version": VERSION}
+        try:
+            ask("initialize", {"protocolVersion": REVISION, "capabilities": capabilities, "clientInfo": identity})
+            channel.tell(method="notifications/initialized")
+            self.searches = bool(ask("mcpgw/attach", view).get("search") or view.get("search"))
+            if notice := launch.upgrade_notice(location):
+                problems.warn(notice)
+        except BaseException as error:
+            channel.close()
+            if isinstance(error, RpcError) and gateway_code(error) == "outcome_unknown":
+                raise NoDaemonError("The daemon stopped while connecting, so nothing was sent. Try again.") from None
+            raise
+        return channel
+
+
+def gateway_code(error: RpcError) -> str | None:
+    """The code of a failure that is the gateway's own."""
+    found: Any = error.data.get("mcpgw/error") if isinstance(error.data, dict) else None
+    return found.get("code") if isinstance(found, dict) else found
+
+
+def _answer(owner: weakref.ref[Client], channel: Channel, request: Message) -> None:
+    """Reply to the daemon. The reader thread holds its client weakly, or no client could be collected."""
+    client = owner()
+    handler = client and client.attachment.on_elicit
+    if request["method"] == "ping":
+        channel.tell(id=request["id"], result={})
+    elif request["method"] == "elicitation/create" and client and handler:
+        loop = client._loop
+
+        def reply() -> None:
+            channel.tell(id=request["id"], result=elicitation.ask(handler, request["params"], loop))
+
+        threading.Thread(target=reply, name="mcpgw-elicitation", daemon=True).start()
+    else:
+        channel.tell(id=request["id"], error={"code": _METHOD_NOT_FOUND, "message": "Method not found"})
+
+
+def _progress(notification: Message) -> Progress:
+    params = notification["params"]
+    return Progress(params.get("progress", 0), params.get("total"), params.get("message"))
+
+
+def _result(reply: Message | None) -> Message:
+    if reply is None:
+        text = "The connection to the gateway ended before the reply. The call may have run: check before repeating it."
+        raise _failure("outcome_unknown", text)
+    if error := reply.get("error"):
+        raise RpcError(error.get("code", _INTERNAL_ERROR), error.get("message", ""), error.get("data"))
+    return dict(reply["result"])
+
+
+def _timed_out(seconds: float | None) -> RpcError:
+    return _failure("timeout", f"No reply came within {seconds} s, so the call was cancelled. It may have run.")
+
+
+def _failure(code: str, text: str) -> RpcError:
+    return RpcError(_INTERNAL_ERROR, text, {"mcpgw/error": {"code": code}})
+
+
+def _start_afresh() -> None:
+    for client in _clients:
+        client._channel, client._has_called, client._loop = None, False, None
+        client._connecting = threading.RLock()  # a thread that no longer exists may hold the old one
+
+
+os.register_at_fork(after_in_child=_start_afresh)

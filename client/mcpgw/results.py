@@ -1,0 +1,129 @@
+"""What comes back from a server: a tool's result, its progress, and resources."""
+
+from __future__ import annotations
+
+import base64
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+from mcpgw.errors import McpgwError
+
+
+@dataclass(frozen=True)
+class Progress:
+    progress: float
+    total: float | None = None
+    message: str | None = None
+
+
+@dataclass(frozen=True)
+class Media:
+    """An image, a sound or another binary file."""
+
+    mime_type: str
+    base64: str = field(repr=False)
+
+    @property
+    def data(self) -> bytes:
+        return base64.b64decode(self.base64)
+
+    @property
+    def data_url(self) -> str:
+        return f"data:{self.mime_type};base64,{self.base64}"
+
+
+@dataclass(frozen=True)
+class Resource:
+    """A resource with its `text` or its `media`. A link has neither: give its `uri` to `ToolSet.read_resource`."""
+
+    uri: str
+    mime_type: str | None = None
+    text: str | None = None
+    media: Media | None = None
+
+    @classmethod
+    def of(cls, raw: dict[str, Any]) -> Resource:
+        mime_type = raw.get("mimeType")
+        media = Media(mime_type or "application/octet-stream", raw["blob"]) if "blob" in raw else None
+        return cls(raw.get("uri", ""), mime_type, raw.get("text"), media)
+
+
+@dataclass(frozen=True)
+class Result:
+    """A tool's result. `raw` is what the server sent."""
+
+    raw: dict[str, Any]
+
+    @classmethod
+    def failed(cls, text: str, code: str | None = None) -> Result:
+        meta = {"_meta": {"mcpgw/error": {"code": code}}} if code else {}
+        return cls({"content": [{"type": "text", "text": text}], "isError": True, **meta})
+
+    @property
+    def content(self) -> list[dict[str, Any]]:
+        return self.raw.get("content") or []
+
+    @property
+    def text(self) -> str:
+        """Every text block, one to a line. With none, the structured content as JSON."""
+        texts = [block.get("text", "") for block in self._blocks("text")]
+        if not texts and self.structured is not None:
+            return json.dumps(self.structured, ensure_ascii=False)
+        return "\n".join(texts)
+
+    @property
+    def structured(self) -> Any:
+        return self.raw.get("structuredContent")
+
+    @property
+    def images(self) -> list[Media]:
+        return [media_of(block) for block in self._blocks("image")]
+
+    @property
+    def audio(self) -> list[Media]:
+        return [media_of(block) for block in self._blocks("audio")]
+
+    @property
+    def resources(self) -> list[Resource]:
+        return [Resource.of(block.get("resource", block)) for block in self._blocks("resource", "resource_link")]
+
+    @property
+    def is_error(self) -> bool:
+        return bool(self.raw.get("isError"))
+
+    @property
+    def error_code(self) -> str | None:
+        """Set when the gateway failed the call, and not the tool: `unavailable`, `outcome_unknown` and so on."""
+        return self._from_gateway("mcpgw/error").get("code")
+
+    @property
+    def notice(self) -> str | None:
+        """What the gateway says about a call that went through, such as that the server lost its state."""
+        return self._from_gateway("mcpgw/notice").get("message")
+
+    def __str__(self) -> str:
+        return self.text
+
+    def _blocks(self, *types: str) -> list[dict[str, Any]]:
+        return [block for block in self.content if block.get("type") in types]
+
+    def _from_gateway(self, key: str) -> dict[str, str]:
+        return (self.raw.get("_meta") or {}).get(key) or {}
+
+
+class ToolError(McpgwError):
+    """A tool that was called like a function failed. `code` is the result's `error_code`."""
+
+    def __init__(self, ref: str, result: Result) -> None:
+        super().__init__(ref, result)
+        self.ref = ref
+        self.result = result
+        self.code = result.error_code
+
+    def __str__(self) -> str:
+        return f"{self.ref}: {self.result.text}"
+
+
+def media_of(block: dict[str, Any]) -> Media:
+    return Media(block.get("mimeType", "application/octet-stream"), block.get("data", ""))

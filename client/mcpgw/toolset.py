@@ -1,0 +1,171 @@
+"""From refs to tools."""
+
+from __future__ import annotations
+
+import difflib
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from fnmatch import fnmatchcase
+from typing import Any
+
+from mcpgw import problems
+from mcpgw.channel import Message
+from mcpgw.client import Attachment, Client
+from mcpgw.elicitation import ElicitationHandler
+from mcpgw.locations import choose, passed_over
+from mcpgw.results import Resource
+from mcpgw.tool import Tool
+
+Ref = str | Mapping[str, Any]  # a string of the ref language, or an object with the keys of a [servers.*] table
+Refs = Ref | Iterable[Ref]
+
+
+class ToolSet:
+    """The tools of one client of the daemon. Its servers stop when it is closed, or collected along with its tools."""
+
+    def __init__(self, client: Client, tools: Iterable[Tool]) -> None:
+        self.client = client
+        self._tools = {tool.ref: tool for tool in tools}
+        self._exposed = {tool.name: tool for tool in reversed(self._tools.values())}
+
+    def __iter__(self) -> Iterator[Tool]:
+        return iter(self._tools.values())
+
+    def __len__(self) -> int:
+        return len(self._tools)
+
+    def __contains__(self, name: object) -> bool:
+        return bool(self._named(name)) if isinstance(name, str) else name in self._tools.values()
+
+    def __getitem__(self, name: str | int) -> Tool:
+        """By ref, exposed name, bare name or position."""
+        if isinstance(name, int):
+            return list(self)[name]
+        found = self._named(name)
+        if len(found) == 1:
+            return found[0]
+        if found:
+            hint = problems.did_you_mean([tool.ref for tool in found])
+            raise problems.UnknownTool(f"More than one server has a tool `{name}`.{hint}")
+        names = self._tools if "#" in name else {each: tool for tool in self for each in (tool.bare_name, tool.name)}
+        close = {names[each].ref: each for each in reversed(difflib.get_close_matches(name[:128], names))}
+        raise problems.UnknownTool(f"There is no tool `{name}`.{problems.did_you_mean([*close.values()][::-1])}")
+
+    def __repr__(self) -> str:
+        return f"ToolSet({list(self._tools)})"
+
+    def filter(self, *patterns: str, where: Callable[[Tool], object] | None = None) -> ToolSet:
+        """The tools that match a name, a server or a glob, and `where`. They stay on this set's connection."""
+        kept = {tool for pattern in patterns for tool in self._matching(pattern)} if patterns else set(self)
+        return ToolSet(self.client, (tool for tool in self if tool in kept and (not where or where(tool))))
+
+    def copy(self) -> ToolSet:
+        """The same tools for a new client, with servers of its own. It connects on first use."""
+        client = Client(self.client.attachment)
+        return ToolSet(client, (Tool(tool.ref, tool.name, tool.server, tool.definition, client) for tool in self))
+
+    __copy__ = copy
+
+    def prompts(self) -> list[Message]:
+        return list(self.client.request("prompts/list", {})["prompts"])
+
+    async def aprompts(self) -> list[Message]:
+        return list((await self.client.arequest("prompts/list", {}))["prompts"])
+
+    def get_prompt(self, name: str, /, **arguments: str) -> list[Message]:
+        """The messages of a prompt, by `server#prompt` or by exposed name."""
+        return list(self.client.request("prompts/get", {"name": name, "arguments": arguments})["messages"])
+
+    async def aget_prompt(self, name: str, /, **arguments: str) -> list[Message]:
+        return list((await self.client.arequest("prompts/get", {"name": name, "arguments": arguments}))["messages"])
+
+    def resources(self) -> list[Message]:
+        return list(self.client.request("resources/list", {})["resources"])
+
+    async def aresources(self) -> list[Message]:
+        return list((await self.client.arequest("resources/list", {}))["resources"])
+
+    def resource_templates(self) -> list[Message]:
+        return list(self.client.request("resources/templates/list", {})["resourceTemplates"])
+
+    async def aresource_templates(self) -> list[Message]:
+        return list((await self.client.arequest("resources/templates/list", {}))["resourceTemplates"])
+
+    def read_resource(self, uri: str) -> list[Resource]:
+        return list(map(Resource.of, self.client.request("resources/read", {"uri": uri})["contents"]))
+
+    async def aread_resource(self, uri: str) -> list[Resource]:
+        return list(map(Resource.of, (await self.client.arequest("resources/read", {"uri": uri}))["contents"]))
+
+    def close(self) -> None:
+        self.client.close()
+
+    def __enter__(self) -> ToolSet:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> ToolSet:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self.close()
+
+    def _named(self, name: str) -> list[Tool]:
+        exact = self._tools.get(name) or self._exposed.get(name)
+        return [exact] if exact else [tool for tool in self if tool.bare_name == name]
+
+    def _matching(self, pattern: str) -> list[Tool]:
+        if any(mark in pattern for mark in "*?["):
+            return [tool for tool in self if fnmatchcase(tool.ref if "#" in pattern else tool.bare_name, pattern)]
+        # The lookup is there to raise, with suggestions.
+        return [tool for tool in self if tool.server == pattern] + self._named(pattern) or [self[pattern]]
+
+
+def resolve(
+    mcps: Refs | None = None,
+    *,
+    profile: str | None = None,
+    session: str | None = None,
+    search: bool = False,
+    config: str | os.PathLike[str] | None = None,
+    on_elicit: ElicitationHandler | None = None,
+) -> ToolSet:
+    """The tools that `mcps` name; without it, all of the profile's or of the catalog's. A bad ref raises."""
+    refs = ["*"] if mcps is None and profile is None else mcps
+    refs = [refs] if isinstance(refs, str | Mapping) else refs
+    view = {} if refs is None else {"mcps": [dict(ref) if isinstance(ref, Mapping) else ref for ref in refs]}
+    given = {"profile": profile, "session": session, "search": search or None, "path": os.environ.get("PATH")}
+    params = {**view, **{key: value for key, value in given.items() if value is not None}, "cwd": os.getcwd()}
+    client = Client(Attachment(choose(config), params, on_elicit))
+    try:
+        return ToolSet(client, _tools_of(client, view))
+    except BaseException as error:
+        client.close()
+        if isinstance(error, problems.ResolveError) and not config:
+            _mention_passed_over(error, client.attachment)
+        raise
+
+
+async def aresolve(mcps: Refs | None = None, **options: Any) -> ToolSet:
+    """As `resolve`, with the same keywords, and without blocking the event loop."""
+    import asyncio
+
+    return await asyncio.to_thread(resolve, mcps, **options)
+
+
+def _tools_of(client: Client, view: Message) -> list[Tool]:
+    resolved = client.request("mcpgw/resolve", view)
+    problems.report(resolved["problems"])
+    if client.searches:
+        return [
+            Tool(each["name"], each["name"], "", each, client) for each in client.request("tools/list", {})["tools"]
+        ]
+    return [Tool(each["ref"], each["name"], each["server"], each["definition"], client) for each in resolved["tools"]]
+
+
+def _mention_passed_over(error: problems.ResolveError, attachment: Attachment) -> None:
+    if other := passed_over(attachment.location):
+        message = f"The config in use is {attachment.location.config}. To use {other}, run `mcpgw serve` there once."
+        error.problems.append({"ref": None, "code": "config_passed_over", "message": message, "suggestions": []})
