@@ -35,6 +35,7 @@ COMMANDS = {
     "logs": "logs",
     "calls": "calls",
     "ui": "ui",
+    "completion": "completion",
 }
 EXIT_CODES: dict[type[McpgwError], int] = {ConfigError: 2, NoDaemonError: 3, McpgwError: 1}
 

@@ -1,0 +1,11 @@
+"""What an HTTP transport asks of a login. Either method may raise Failure."""
+
+from typing import Protocol
+
+
+class Authorizer(Protocol):
+    async def credentials(self) -> str | None:
+        """The Authorization header of the next request."""
+
+    async def challenged(self, status: int, challenges: list[str], sent: str | None) -> bool:
+        """After a 401 or 403: whether there are new credentials, with which to send the request once more."""

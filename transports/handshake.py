@@ -1,0 +1,194 @@
+"""Open a connection: find out which transport and which era the server speaks, and greet it in that."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from typing import Literal, NamedTuple
+
+from transports import revisions
+from transports.failure import ConnectTimeout, Failure
+from transports.messages import Fields, Json, notification, read
+from transports.peer import Peer, Refused
+
+Era = Literal["legacy", "modern"]
+_PROBE_SECONDS = 2  # of silence, after which `initialize` is sent as well
+
+
+class Verdict(NamedTuple):
+    """What a handshake found out, so that the next one need not."""
+
+    transport: str
+    lacks: Era | None = None
+
+
+async def connect(
+    new_peer: Callable[[str], Peer],
+    transports: Sequence[str],
+    *,
+    wish: Era,
+    pinned: bool,
+    known: Verdict | None,
+    seconds: float,
+) -> tuple[Peer, Verdict]:
+    """Greet the server in the era of `wish` or, unless that is `pinned`, in the other one."""
+    lacks = known.lacks if known else None
+    first = wish if pinned or wish != lacks else _other(wish)
+    failures: list[Failure] = []
+    try:
+        async with asyncio.timeout(seconds):
+            for kind in sorted(transports, key=lambda kind: known is None or kind != known.transport):
+                begun = "legacy" if kind == "sse" and not pinned and lacks != "legacy" else first
+                try:
+                    peer = await _Greeter(new_peer, kind, pinned, seconds).greet(begun)
+                except Failure as failure:
+                    failures.append(failure)
+                    if failure.status is None:  # a network error or a login says nothing about the transport
+                        raise
+                else:
+                    era: Era = "modern" if peer.modern else "legacy"
+                    return peer, Verdict(kind, begun if era != begun else None if lacks == era else lacks)
+    except TimeoutError:
+        raise ConnectTimeout(seconds) from None
+    raise failures[0]
+
+
+class _Greeter:
+    def __init__(self, new_peer: Callable[[str], Peer], kind: str, pinned: bool, seconds: float) -> None:
+        self._new_peer = new_peer
+        self._kind = kind
+        self._pinned = pinned
+        self._seconds = seconds
+        self._peers: list[Peer] = []
+
+    async def greet(self, first: Era) -> Peer:
+        tries = [asyncio.create_task(self._try(first))]
+        winner = None
+        try:
+            if first == "modern" and self._kind == "stdio" and not self._pinned:
+                # The probe makes some older servers exit or hang. A hung one looks like a slow one, so the
+                # first process is given all the time, and a fresh one, spared the probe, runs beside it.
+                await asyncio.wait(tries, timeout=self._seconds / 2)
+                if not tries[0].done() or (tries[0].exception() and self._peers and self._exited(self._peers[0])):
+                    tries.append(asyncio.create_task(self._try("legacy")))
+            for finished in asyncio.as_completed(tries):
+                try:
+                    winner = await finished
+                    return winner
+                except Failure as error:
+                    failure = error
+            raise failure
+        finally:
+            for attempt in tries:
+                attempt.cancel()
+            for peer in self._peers:
+                if peer is not winner:
+                    peer.close()
+
+    @staticmethod
+    def _exited(peer: Peer) -> bool:
+        return peer.ended is not None and peer.transport.pid is not None
+
+    async def _try(self, first: Era) -> Peer:
+        peer = self._new_peer(self._kind)
+        self._peers.append(peer)
+        await peer.transport.open(peer)
+        if self._pinned:
+            _adopt_modern(peer, await _discover(peer)) if first == "modern" else await _initialize(peer)
+        elif first == "modern":
+            await self._modern_first(peer)
+        else:
+            await _legacy_first(peer)
+        return peer
+
+    async def _modern_first(self, peer: Peer) -> None:
+        probe = asyncio.create_task(_discover(peer))
+        fallback = None
+        try:
+            await asyncio.wait([probe], timeout=min(_PROBE_SECONDS, self._seconds / 4))
+            if not probe.done():
+                fallback = asyncio.create_task(_ask_initialize(peer))
+                await asyncio.wait([probe, fallback], return_when=asyncio.FIRST_COMPLETED)
+            if probe.done() or (fallback and fallback.exception()):
+                try:
+                    _adopt_modern(peer, await probe)
+                    return
+                except Failure as failure:
+                    if not _is_refusal(failure) or _names_only_newer(failure):
+                        raise
+            probe.cancel()
+            await _adopt_legacy(peer, await (fallback or _ask_initialize(peer)))
+        finally:
+            for task in (probe, fallback):
+                if task and not task.cancel() and not task.cancelled():
+                    task.exception()  # marks it as seen
+
+
+async def _legacy_first(peer: Peer) -> None:
+    try:
+        await _initialize(peer)
+    except Failure as failure:
+        if not _is_refusal(failure):
+            raise
+        try:
+            _adopt_modern(peer, await _discover(peer))
+        except Failure:
+            raise failure from None
+
+
+async def _discover(peer: Peer) -> Fields:
+    result = await peer.ask("server/discover", {"_meta": peer.identity.modern_meta()})
+    if revisions.LATEST_MODERN not in (read(result, "supportedVersions", list[str]) or ()):
+        raise _NotModern("unavailable", f"it does not speak revision {revisions.LATEST_MODERN}")
+    return result
+
+
+class _NotModern(Failure):
+    pass
+
+
+async def _initialize(peer: Peer) -> None:
+    await _adopt_legacy(peer, await _ask_initialize(peer))
+
+
+async def _ask_initialize(peer: Peer) -> Fields:
+    identity = peer.identity
+    revision = min(identity.revision, revisions.LATEST_LEGACY)
+    return await peer.ask(
+        "initialize", {"protocolVersion": revision, "capabilities": identity.capabilities, "clientInfo": identity.info}
+    )
+
+
+async def _adopt_legacy(peer: Peer, result: Fields) -> None:
+    revision = read(result, "protocolVersion", str)
+    if revision is None or revision not in revisions.LEGACY:
+        raise Failure("unavailable", f"it answered initialize with the unknown revision {str(revision)[:40]!r}")
+    _adopt(peer, revision, result)
+    peer.send(notification("notifications/initialized"))
+    await peer.transport.settle()
+
+
+def _adopt_modern(peer: Peer, result: Fields) -> None:
+    _adopt(peer, revisions.LATEST_MODERN, result)
+
+
+def _adopt(peer: Peer, revision: str, result: Fields) -> None:
+    peer.revision = peer.transport.revision = revision
+    peer.modern = revision in revisions.MODERN
+    declared = read(result, "capabilities", Json) or {}
+    peer.capabilities = {name: value for name, value in declared.items() if isinstance(value, dict)}
+    peer.instructions = read(result, "instructions", str)
+
+
+def _is_refusal(failure: Failure) -> bool:
+    """Whether the server itself turned the request down. Some answer an unknown method by dropping its stream."""
+    return isinstance(failure, Refused | _NotModern) or failure.status is not None or failure.code == "outcome_unknown"
+
+
+def _names_only_newer(failure: Failure) -> bool:
+    if not isinstance(failure, Refused) or failure.rpc_code != revisions.UNSUPPORTED_REVISION:
+        return False
+    supported = failure.data.get("supported")
+    return isinstance(supported, list) and not any(revision in supported for revision in revisions.LEGACY)
+
+
+def _other(era: Era) -> Era:
+    return "legacy" if era == "modern" else "modern"

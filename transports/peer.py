@@ -1,0 +1,198 @@
+"""The JSON-RPC client of one connection. It mints the ids, and ends every request exactly once."""
+
+import asyncio
+import contextlib
+import itertools
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from msgspec import Raw
+
+from transports import revisions
+from transports.failure import Failure, SessionExpired, TooLarge
+from transports.messages import (
+    Data,
+    Fields,
+    Id,
+    Json,
+    Malformed,
+    Message,
+    Oversized,
+    batch_parts,
+    decode,
+    notification,
+    read,
+)
+from transports.tasks import spawn
+from transports.transport import Environs, Transport
+
+_LONGEST_LOGGED_JUNK = 4096
+
+
+class Pending(Protocol):
+    """A request that waits. It gets one of these two calls, unless it is cancelled."""
+
+    def answered(self, reply: Message) -> None: ...
+
+    def failed(self, failure: Failure) -> None: ...
+
+
+class Listener(Protocol):
+    def server_sent(self, peer: "Peer", message: Message, cause: Pending | None) -> None:
+        """A request or a notification. `cause` is the request on whose stream it came."""
+
+    def skipped_junk(self) -> None: ...
+
+    def connection_lost(self, peer: "Peer", failure: Failure) -> None: ...
+
+
+@dataclass(frozen=True)
+class Identity:
+    """What the gateway tells a server about its client."""
+
+    revision: str
+    capabilities: Json
+    info: Json
+
+    def modern_meta(self) -> Json:
+        return {
+            revisions.META_REVISION: revisions.LATEST_MODERN,
+            revisions.META_CAPABILITIES: self.capabilities,
+            revisions.META_CLIENT: self.info,
+        }
+
+
+class Refused(Failure):
+    """A JSON-RPC error, in answer to a request of the gateway's own."""
+
+    def __init__(self, method: str, error: Fields | None, environs: Environs) -> None:
+        self.rpc_code = read(error, "code", int)
+        self.data = read(error, "data", Json) or {}
+        said = environs.mask(read(error, "message", str) or "")[:400]
+        super().__init__("unavailable", f"it answered {method} with error {self.rpc_code}: {said}")
+
+
+class _Awaited(asyncio.Future[Message | Failure]):
+    def answered(self, reply: Message | Failure) -> None:
+        if not self.done():
+            self.set_result(reply)
+
+    def failed(self, failure: Failure) -> None:
+        self.answered(failure)
+
+
+class Peer:
+    def __init__(self, transport: Transport, environs: Environs, identity: Identity, listener: Listener) -> None:
+        self.transport = transport
+        self.identity = identity
+        self.pending: dict[Any, Pending] = {}
+        self.new_id = itertools.count(1).__next__
+        self.ended: Failure | None = None
+        # What the handshake learns.
+        self.revision = revisions.LATEST_LEGACY
+        self.modern = False
+        self.capabilities: Json = {}
+        self.instructions: str | None = None
+        self._environs = environs
+        self._listener = listener
+        self._closing: asyncio.Task[None] | None = None
+
+    def request(self, request_id: int, method: str, params: Fields, waiter: Pending, tool: Raw | None = None) -> None:
+        try:
+            if self.ended:
+                raise Failure("unavailable", self.ended.message)
+            self.transport.send(Message("2.0", request_id, method, params), tool)
+        except Failure as failure:
+            waiter.failed(failure)
+        else:
+            self.pending[request_id] = waiter
+
+    async def ask(self, method: str, params: Fields | None = None) -> Fields:
+        """The result of a request of the gateway's own."""
+        request_id, waiter = self.new_id(), _Awaited()
+        stamp = {"_meta": self.identity.modern_meta()} if self.modern else {}
+        self.request(request_id, method, {**stamp, **(params or {})}, waiter)
+        try:
+            reply = await waiter
+        finally:
+            self.cancel(request_id, quietly=self.transport.revision is None)  # a handshake is never cancelled
+        if isinstance(reply, Failure):
+            raise reply
+        if reply.result is None:
+            raise Refused(method, reply.error, self._environs)
+        return reply.result
+
+    def send(self, message: Message) -> None:
+        """A notification or a reply, neither of which has anyone to tell if it is lost."""
+        if not self.ended:
+            with contextlib.suppress(Failure):
+                self.transport.send(message)
+
+    def cancel(self, request_id: int, reason: str | None = None, *, quietly: bool = False) -> None:
+        """A reply that comes after this is dropped."""
+        if self.pending.pop(request_id, None) is None or self.transport.abandon(request_id) or quietly:
+            return
+        self.send(
+            notification("notifications/cancelled", {"requestId": request_id, **({"reason": reason} if reason else {})})
+        )
+
+    def close(self, reason: str = "the gateway closed the connection") -> asyncio.Task[None]:
+        self._end(Failure("outcome_unknown", reason))
+        self._closing = self._closing or spawn(self.transport.close())
+        return self._closing
+
+    def received(self, data: Data, cause: Id | None = None) -> None:
+        try:
+            message = decode(data)
+        except Malformed as malformed:
+            for part in (parts := batch_parts(data)):
+                self.received(part, cause) if part.startswith(b"{") else self._unreadable(part, malformed, None)
+            if not parts and data.strip():
+                self._unreadable(data, malformed, cause)
+            return
+        if message.method is not None:
+            if not self.ended:
+                self._listener.server_sent(self, message, self.pending.get(cause))
+        elif (waiter := self.pending.pop(cause if message.id is None else message.id, None)) is not None:
+            waiter.answered(message)
+
+    def received_oversized(self, ends: Data, cause: Id | None = None) -> None:
+        failure = TooLarge(self._environs.max_message_bytes)
+        self._unreadable(None, Oversized(failure.message, ends), cause)
+
+    def awaits(self, request_id: Id) -> bool:
+        return request_id in self.pending
+
+    def request_failed(self, request_id: Id, failure: Failure) -> None:
+        if isinstance(failure, SessionExpired):
+            self.connection_lost(failure)
+        if (waiter := self.pending.pop(request_id, None)) is not None:
+            waiter.failed(failure)
+
+    def connection_lost(self, failure: Failure) -> None:
+        if self.ended:
+            return
+        # The listener hears first, so that no failed caller's next call finds this connection. After a lost
+        # session each request still gets its own answer: those refused unread may be sent again.
+        self._listener.connection_lost(self, failure)
+        if not isinstance(failure, SessionExpired):
+            self._end(failure)
+
+    def _unreadable(self, data: Data | None, malformed: Malformed, cause: Id | None) -> None:
+        request_id = (cause if malformed.id is None else malformed.id) if malformed.is_reply else None
+        if request_id is not None and request_id in self.pending:
+            if isinstance(malformed, Oversized):
+                self.request_failed(request_id, Failure("too_large", malformed.reason))
+            else:
+                self.request_failed(
+                    request_id, Failure("outcome_unknown", f"its reply is unreadable. {malformed.reason}")
+                )
+            return
+        self._listener.skipped_junk()
+        shown = data.decode(errors="replace") if data and len(data) <= _LONGEST_LOGGED_JUNK else malformed.reason
+        self._environs.log(f"mcpgw: skipped output that is no MCP message: {shown}")
+
+    def _end(self, failure: Failure) -> None:
+        self.ended = self.ended or failure
+        while self.pending:
+            self.pending.pop(next(iter(self.pending))).failed(failure)
