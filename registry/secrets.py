@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from mcpgw.locations import Location
-from registry.secrets_files import FileVault, SecretError, Table, secrets_folder
+from registry.secrets_files import DEADLINE_SECONDS, FileVault, SecretError, Table, secrets_folder
 from registry.secrets_keyring import KeyringVault
 
 __all__ = ["SecretError", "SecretStore", "check_name", "login_stamp_name", "renew_stamp", "stamps", "stamps_file"]
@@ -44,8 +44,9 @@ class SecretStore:
     def names(self) -> list[str]:
         return sorted(name for name in self.vault.names() if not name.startswith(_LOGIN_PREFIX))
 
-    def check(self) -> None:
-        self.vault.read("mcpgw:check")
+    def check(self, seconds: float = DEADLINE_SECONDS) -> None:
+        """Raise SecretError unless the store can be used. A person who is asked to unlock it needs more time."""
+        self.vault.check(seconds)
 
 
 def check_name(name: str) -> None:

@@ -1,6 +1,8 @@
 """The owner-only files of the secret store."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,7 +10,7 @@ from mcpgw.errors import McpgwError
 from mcpgw.locations import private_folder, state_home
 from registry.files import write_atomically
 
-DEADLINE_SECONDS = 10
+DEADLINE_SECONDS = 8  # under the 10 s that the SDK gives a token store, so that our message is the one shown
 
 
 class SecretError(McpgwError):
@@ -17,6 +19,21 @@ class SecretError(McpgwError):
 
 def secrets_folder() -> Path:
     return state_home() / "secrets"
+
+
+@contextmanager
+def exclusive(lock: Path) -> Iterator[None]:
+    """Keep other writers out, in this process and in others."""
+    from filelock import FileLock, Timeout
+
+    try:
+        private_folder(lock.parent)
+        with FileLock(lock, timeout=DEADLINE_SECONDS, mode=0o600):
+            yield
+    except Timeout:
+        raise SecretError(f"Another mcpgw process is still writing to {lock.parent}. Try again.") from None
+    except OSError as error:
+        raise SecretError(f"{lock.parent} cannot be written ({error.strerror}). Check its disk and owner.") from None
 
 
 @dataclass(frozen=True)
@@ -43,27 +60,23 @@ class Table:
 
     def put(self, name: str, value: str | None) -> bool:
         """Set a row, or remove it if `value` is None. True if there was one before."""
-        from filelock import FileLock, Timeout
-
-        try:
-            with FileLock(private_folder(self.path.parent) / "write.lock", timeout=DEADLINE_SECONDS, mode=0o600):
-                rows = self.read()
-                before = rows.pop(name, None)
-                if value != before:
-                    if self.path.exists():
-                        self.path.chmod(0o600)
-                    rows |= {} if value is None else {name: value}
-                    write_atomically(self.path, json.dumps(rows, indent=2, sort_keys=True).encode() + b"\n")
-                return before is not None
-        except Timeout:
-            raise SecretError(f"Another mcpgw process is still writing {self.path}. Try again.") from None
-        except OSError as error:
-            raise SecretError(f"{self.path} cannot be written ({error.strerror}). Check its disk and owner.") from None
+        with exclusive(self.path.with_name("write.lock")):
+            rows = self.read()
+            before = rows.pop(name, None)
+            if value != before:
+                if self.path.exists():
+                    self.path.chmod(0o600)
+                rows |= {} if value is None else {name: value}
+                write_atomically(self.path, json.dumps(rows, indent=2, sort_keys=True).encode() + b"\n")
+            return before is not None
 
 
 class FileVault:
     def __init__(self) -> None:
         self._values = Table(secrets_folder() / "values.json", precious=True)
+
+    def check(self, seconds: float) -> None:
+        self._values.read()
 
     def read(self, name: str) -> str | None:
         return self._values.read().get(name)

@@ -25,7 +25,7 @@ _BUS_VARIABLE = "DBUS_SESSION_BUS_ADDRESS"
 _INHERITED_BUS = os.environ.get(_BUS_VARIABLE)
 _OR_FILE = 'set `secrets = "file"` under [gateway] in the config, to keep secrets in a file that only you can read.'
 _LOCKED = f"The system keyring is locked, or has not been set up. Unlock it and try again, or {_OR_FILE}"
-_SILENT = f"The system keyring did not answer in {DEADLINE_SECONDS} s. Unlock it and try again, or {_OR_FILE}"
+_SILENT = f"The system keyring did not answer, and may be locked. Unlock it and try again, or {_OR_FILE}"
 _ABSENT = f"No system keyring can be reached. Start one, such as gnome-keyring, or {_OR_FILE}"
 
 # One call at a time in a process, so that a keyring that waits for a password costs one thread and shows one prompt.
@@ -39,6 +39,9 @@ class KeyringVault:
         self._service = f"mcpgw in {state_home()}" if moved else "mcpgw"
         # Keyrings cannot be listed portably, and not at all while locked.
         self._names = Table(secrets_folder() / "keyring-names.json", precious=False)
+
+    def check(self, seconds: float) -> None:
+        _ask(lambda keyring: keyring.get_password(self._service, "mcpgw:check"), seconds)
 
     def read(self, name: str) -> str | None:
         return _ask(lambda keyring: keyring.get_password(self._service, name))
@@ -59,9 +62,9 @@ class KeyringVault:
         return list(self._names.read())
 
 
-def _ask(question: Callable[["KeyringBackend"], T]) -> T:
-    deadline = time.monotonic() + DEADLINE_SECONDS
-    if not _turn.acquire(timeout=0 if _stuck.is_set() else DEADLINE_SECONDS):
+def _ask(question: Callable[["KeyringBackend"], T], seconds: float = DEADLINE_SECONDS) -> T:
+    deadline = time.monotonic() + seconds
+    if not _turn.acquire(timeout=0 if _stuck.is_set() else seconds):
         raise SecretError(_SILENT)
     _stuck.clear()
     answer: Future[T] = Future()

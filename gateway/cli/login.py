@@ -1,0 +1,176 @@
+"""`mcpgw login` and `mcpgw logout`. The browser is opened here, and never by the daemon."""
+
+import contextlib
+import functools
+import threading
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import click
+
+from gateway.cli.completion import complete_server
+from gateway.cli.context import Context, pass_context
+from gateway.cli.credentials import opened_store, tell_daemon
+from gateway.cli.output import note, one_line, say
+from mcpgw.errors import ConfigError, McpgwError
+from registry import placeholders, refs
+from registry.config import Config, load
+from registry.masking import Masker, credentials_in
+from registry.schema import ServerSettings
+from registry.secrets import SecretStore
+from registry.secrets_logins import StoredLogin
+
+if TYPE_CHECKING:
+    from transports.oauth.consent import Invitation
+
+_LONGEST_DESCRIPTION = 300
+server_argument = click.argument("server", shell_complete=complete_server)
+
+
+@click.command("login")
+@server_argument
+@click.option("--no-browser", is_flag=True, help="Print the address, to open on any machine. Use this over SSH.")
+@click.option("--scope", "scopes", multiple=True, metavar="SCOPE", help="Ask for this scope as well.")
+@pass_context
+def login_command(context: Context, server: str, no_browser: bool, scopes: tuple[str, ...]) -> None:
+    """Log in to a remote server, once for all agents."""
+    config = load(context.location.config)
+    _check_can_log_in(config, server)
+    import asyncio
+
+    from gateway.logins import account_of
+    from transports.oauth.consent import log_in
+
+    store = opened_store(config)
+    stored = StoredLogin(context.location, store, server)
+    settings, secrets = _filled(config, server, store)
+    with _explained(f"Not logged in to `{server}`.", settings, secrets):
+        account = account_of(settings, stored)
+        invite = functools.partial(_invite, with_browser=not no_browser)
+        wanted = " ".join(scopes).replace(",", " ").split()
+        tokens = asyncio.run(
+            log_in(account, invite, refusals=_refusals(context, server), scopes=wanted, secrets=secrets)
+        )
+    if account.client.acts_alone:
+        note(f"`{server}` needs no login: its client credentials work, and the daemon gets its tokens by itself.")
+        return
+    stored.mark_changed()
+    tell_daemon(context)
+    granted = f" Scopes: {one_line(' '.join(tokens.scopes))}." if tokens and tokens.scopes else ""
+    note(f"Logged in to `{server}`.{granted}")
+
+
+@click.command("logout")
+@server_argument
+@pass_context
+def logout_command(context: Context, server: str) -> None:
+    """Forget a server's login, and revoke its tokens."""
+    config = load(context.location.config)
+    if not StoredLogin(context.location, SecretStore(config.settings.gateway.secrets), server).exists():
+        _settings_of(config, server)
+        note(f"There is no login for `{server}`.")
+        return
+    import asyncio
+
+    from gateway.logins import account_of
+    from transports.oauth.consent import log_out
+
+    store = opened_store(config)
+    stored = StoredLogin(context.location, store, server)
+    # A login must be removable even if its server has left the config, or no longer works there.
+    settings, secrets = ServerSettings(url="https://"), list[str]()
+    with contextlib.suppress(ConfigError):
+        settings, secrets = _filled(config, server, store)
+    issuer, revoked = None, False
+    try:
+        with _explained("Its tokens could not be revoked.", settings, secrets):
+            issuer, revoked = asyncio.run(log_out(account_of(settings, stored)))
+    except McpgwError as error:
+        note(str(error))
+    stored.forget()
+    tell_daemon(context)
+    rest = f"Its tokens were not revoked: to end them now, remove mcpgw in your account at {issuer or 'the service'}."
+    note(f"Logged out of `{server}`. {'Its tokens are revoked.' if revoked else rest}")
+
+
+def _settings_of(config: Config, server: str) -> ServerSettings:
+    servers = config.settings.servers
+    if not refs.SERVER_NAME.fullmatch(server):  # perhaps a URL with a key in it, so it is not repeated
+        raise ConfigError("Give the name of a server in the config. Add one with `mcpgw add NAME URL`.")
+    if server not in servers:
+        hint = refs.did_you_mean(refs.suggestions(server, servers)) or " Add it with `mcpgw add`."
+        raise ConfigError(f"{config.path} has no server `{server}`.{hint}")
+    return servers[server]
+
+
+def _check_can_log_in(config: Config, server: str) -> None:
+    settings = _settings_of(config, server)
+    if settings.url is None:
+        raise ConfigError(
+            f"`{server}` is a local server, which has no login. Give it a key in `env`: ${{secret:NAME}}."
+        )
+    if any(name.lower() == "authorization" for name in settings.headers):
+        raise ConfigError(
+            f"`{server}` has an Authorization header, which is sent in place of a login. Remove it first."
+        )
+
+
+def _filled(config: Config, server: str, store: SecretStore) -> tuple[ServerSettings, list[str]]:
+    """The server's table with its placeholders filled, and the secrets that went into it."""
+    secrets: list[str] = []
+
+    def value_of(wanted: placeholders.Placeholder) -> str:
+        is_secret = wanted.kind == "secret"
+        value = store.get(wanted.name) if is_secret else config.variables.get(wanted.name)
+        if value is None and wanted.default is None:
+            fix = f"Run `mcpgw secret set {wanted.name}`" if is_secret else f"Export it, or put it in {config.env_file}"
+            raise ConfigError(f"{config.path}: servers.{server} needs {wanted.name}, which is not set. {fix}.")
+        secrets.extend([value] if is_secret and value else [])
+        return value or wanted.default or ""
+
+    return placeholders.expand(_settings_of(config, server), value_of), secrets
+
+
+def _refusals(context: Context, server: str) -> list[tuple[int, str]]:
+    if (link := context.running_daemon()) is None:
+        return []
+    with link:
+        return [(status, header) for status, header in link.request("mcpgw/refusals", {"server": server})["refusals"]]
+
+
+@contextlib.contextmanager
+def _explained(outcome: str, settings: ServerSettings, secrets: list[str]) -> Iterator[None]:
+    from mcp.client.oauth import OAuthError
+
+    from transports.oauth.explanations import explain
+
+    try:
+        yield
+    except OAuthError as error:
+        mask = Masker()
+        for value in (*secrets, *credentials_in(settings)):
+            mask.add(value)
+        said = one_line(mask(error.description or ""))[:_LONGEST_DESCRIPTION]
+        raise McpgwError(f"{outcome} {mask(explain(error))}" + (f"\nThe server said: {said}" if said else "")) from None
+
+
+def _invite(invitation: "Invitation", *, with_browser: bool) -> None:
+    note("Opening your browser at this address:" if with_browser else "Open this address in a browser on any machine:")
+    say(invitation.url)
+    # A thread that may be left behind: some browsers block until they are closed, and nobody need paste anything.
+    threading.Thread(target=_attend, args=(invitation, with_browser), daemon=True).start()
+
+
+def _attend(invitation: "Invitation", with_browser: bool) -> None:
+    import webbrowser
+
+    if with_browser and webbrowser.open(invitation.local_url):
+        return
+    if with_browser:
+        note("No browser could be started. Open the address yourself, on any machine.")
+    note("On another machine the browser ends at a page that does not load. Paste that page's address here.")
+    with contextlib.suppress(OSError), open(0, "rb", buffering=0, closefd=False) as lines:
+        for line in lines:
+            if line.strip() and invitation.deliver(line.decode(errors="replace")):
+                return
+            note("That is not where this login ended. Paste the whole address, which has `code=` and `state=` in it.")
