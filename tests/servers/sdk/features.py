@@ -128,11 +128,11 @@ async def release(call, mark):
 
 
 @tool
-async def journal(call, after=None):
-    """Give what was noted so far, once the event `after` is among it."""
+async def journal(call, after=None, about=""):
+    """Give what was noted so far with `about` in it, once the event `after` has happened."""
     if after:
         await call.state.happened[after].wait()
-    return answer(events=call.state.journal)
+    return answer(events=[event for event in call.state.journal if about in event])
 
 
 @tool
