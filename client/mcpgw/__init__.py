@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from mcpgw.errors import RpcError as RpcError
     from mcpgw.problems import McpgwWarning as McpgwWarning
     from mcpgw.problems import ResolveError as ResolveError
+    from mcpgw.problems import UnknownTool as UnknownTool
     from mcpgw.results import Media as Media
     from mcpgw.results import Progress as Progress
     from mcpgw.results import Resource as Resource
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 _NAMES_IN = {
     "elicitation": ("Elicitation",),
     "errors": ("ConfigError", "McpgwError", "NoDaemonError", "RpcError"),
-    "problems": ("McpgwWarning", "ResolveError"),
+    "problems": ("McpgwWarning", "ResolveError", "UnknownTool"),
     "results": ("Media", "Progress", "Resource", "Result", "ToolError"),
     "tool": ("Tool",),
     "toolset": ("ToolSet", "aresolve", "resolve"),

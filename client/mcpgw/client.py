@@ -41,14 +41,22 @@ class Attachment:
     params: Message = field(repr=False)  # of mcpgw/attach; a server object may hold a credential
     on_elicit: elicitation.ElicitationHandler | None = None
 
+    @classmethod
+    def here(
+        cls, location: Location, view: Message, on_elicit: elicitation.ElicitationHandler | None = None
+    ) -> Attachment:
+        """With this process's folder and PATH, in which a server that is given in code runs."""
+        return cls(location, {**view, "cwd": os.getcwd(), "path": os.environ.get("PATH", os.defpath)}, on_elicit)
+
 
 class Client:
     def __init__(self, attachment: Attachment) -> None:
         self.attachment = attachment
         self.searches = False
         self._channel: Channel | None = None
-        self._closed = False
-        self._has_called = False
+        self.is_closed = False
+        self.has_called = False  # on this channel, so servers may be running for it
+        self._has_lost_state = False
         self._loop: AbstractEventLoop | None = None
         self._connecting = threading.RLock()
         _clients.add(self)
@@ -62,17 +70,27 @@ class Client:
 
     def release(self) -> None:
         """Let the daemon stop this client's servers. A later request starts afresh."""
-        channel, self._channel, self._has_called = self._channel, None, False
+        channel, self._channel, self.has_called = self._channel, None, False
         if channel:
             channel.close()
 
     def close(self) -> None:
-        self._closed = True
+        self.is_closed = True
         self.release()
+
+    def with_notice(self, result: Message) -> Message:
+        """The first result after a restart of the daemon says so, as the first after a server's does."""
+        has_lost_state, self._has_lost_state = self._has_lost_state, False
+        if not has_lost_state:
+            return result
+        message = "The gateway has restarted, so any state that its servers kept for you is lost."
+        notice = {"mcpgw/notice": {"code": "state_lost", "message": message}}
+        return {**result, "_meta": {**(result.get("_meta") or {}), **notice}}
 
     def request(
         self, method: str, params: Message, on_progress: ProgressHandler | None = None, timeout: float | None = None
     ) -> Message:
+        self._loop = None  # this call may be blocking it, so an async `on_elicit` must run elsewhere
         return self._exchange(self._connect, method, params, on_progress, timeout)
 
     async def arequest(
@@ -141,7 +159,7 @@ class Client:
             if is_last_try:
                 raise NoDaemonError("The daemon closed the connection, so nothing was sent. Try again.") from None
             return 0
-        self._has_called |= method == "tools/call"
+        self.has_called |= method == "tools/call"
         return request_id
 
     def _open_channel(self) -> Channel | None:
@@ -151,12 +169,11 @@ class Client:
     def _connect(self) -> Channel:
         with self._connecting:
             channel = self._open_channel()
-            if not channel and not self._closed:
+            if not channel and not self.is_closed:
                 channel = self._channel = self._greet()
-                lost_state, self._has_called = self._has_called, False
-                if lost_state:
-                    problems.warn("The daemon has restarted, so any state that the servers kept is lost.")
-            if self._closed or not channel:
+                self._has_lost_state |= self.has_called
+                self.has_called = False
+            if self.is_closed or not channel:
                 self.release()
                 raise McpgwError("These tools were closed. Resolve them again to use them.")
             return channel
@@ -228,7 +245,7 @@ def _failure(code: str, text: str) -> RpcError:
 
 def _start_afresh() -> None:
     for client in _clients:
-        client._channel, client._has_called, client._loop = None, False, None
+        client._channel, client.has_called, client._loop = None, False, None
         client._connecting = threading.RLock()  # a thread that no longer exists may hold the old one
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import json
 import logging
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
@@ -36,7 +37,9 @@ def ask(handler: ElicitationHandler, params: dict[str, Any], loop: AbstractEvent
             return {"action": "decline"}
         if params.get("mode") == "url":
             return {"action": "accept"}
-        return {"action": "accept", "content": {} if answer is True else dict(answer)}
+        content = {} if answer is True else dict(answer)
+        json.dumps(content, allow_nan=False)  # or no reply could be sent, and the server would wait
+        return {"action": "accept", "content": content}
     except Exception:
         logging.getLogger("mcpgw").exception("on_elicit failed, so the server's question was cancelled")
         return {"action": "cancel"}

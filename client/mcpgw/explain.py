@@ -12,15 +12,13 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from mcpgw.schemas import Schema, alternatives, followed, listed, properties, required, types
+from mcpgw.schemas import TYPES, Schema, alternatives, followed, listed, properties, required, type_of, types
 
 _MOST_FINDINGS = 10
 _DEEPEST_CHECK = 8
 _DEEPEST_SHAPE = 4
 _LONGEST_SHAPE = 1500
 _LONGEST_VALUE = 60
-_TYPE_OF = {bool: "boolean", int: "integer", float: "number", str: "string", list: "array", dict: "object"}
-_KNOWN_TYPES = {*_TYPE_OF.values(), "null"}
 _BOUNDS = {
     "minimum": ("number", operator.ge, "be at least {}"),
     "maximum": ("number", operator.le, "be at most {}"),
@@ -105,8 +103,8 @@ def _in_object(schema: Schema, value: dict[str, Any], path: str, root: Schema, d
 
 
 def _has_type(schema: Schema, value: Any) -> bool:
-    allowed, actual = set(types(schema)), _TYPE_OF.get(type(value), "null")
-    if not allowed or not allowed <= _KNOWN_TYPES or actual in allowed:
+    allowed, actual = set(types(schema)), type_of(value)
+    if not allowed or not allowed <= TYPES or actual in allowed:
         return True
     if actual == "number":
         return "integer" in allowed and value.is_integer()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 from collections.abc import Collection, Iterator
 from typing import Any
@@ -30,8 +31,13 @@ def as_text(result: Result) -> str:
 
 def describe(media: Media) -> str:
     if media.mime_type.startswith("text/") or media.mime_type.endswith(_TEXT_ENDINGS):
-        return media.data.decode(errors="replace")
-    return f"[{media.mime_type}, {len(media.base64.rstrip('=')) * 3 // 4:,} bytes, cannot be shown here]"
+        with contextlib.suppress(ValueError):  # not base64
+            return media.data.decode(errors="replace")
+    return f"[{media.mime_type}, {size_of(media):,} bytes, cannot be shown here]"
+
+
+def size_of(media: Media) -> int:
+    return len(media.base64.rstrip("=")) * 3 // 4
 
 
 def _parts_of(block: dict[str, Any]) -> Iterator[str | Media]:

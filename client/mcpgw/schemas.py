@@ -6,6 +6,8 @@ from typing import Any
 
 Schema = dict[str, Any]
 _MOST_HOPS = 16
+_TYPE_OF = {bool: "boolean", int: "integer", float: "number", str: "string", list: "array", dict: "object"}
+TYPES = {*_TYPE_OF.values(), "null"}
 
 
 def followed(schema: Any, root: Schema, hops: int = _MOST_HOPS) -> Schema:
@@ -41,6 +43,10 @@ def required(schema: Schema) -> list[str]:
 def types(schema: Schema) -> list[str]:
     named = listed(schema, "type") or [schema.get("type")]
     return [name for name in named if isinstance(name, str)]
+
+
+def type_of(value: Any) -> str:
+    return _TYPE_OF.get(type(value), "null")
 
 
 def listed(schema: Schema, key: str) -> list[Any]:

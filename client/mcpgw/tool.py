@@ -48,7 +48,7 @@ class Tool:
         self, arguments: Arguments = None, *, on_progress: ProgressHandler | None = None, timeout: float | None = None
     ) -> Result:
         try:
-            return _noticed(self.client.request("tools/call", self._params(arguments), on_progress, timeout))
+            return self._noticed(self.client.request("tools/call", self._params(arguments), on_progress, timeout))
         except RpcError as error:
             return _as_result(error)
 
@@ -56,7 +56,9 @@ class Tool:
         self, arguments: Arguments = None, *, on_progress: ProgressHandler | None = None, timeout: float | None = None
     ) -> Result:
         try:
-            return _noticed(await self.client.arequest("tools/call", self._params(arguments), on_progress, timeout))
+            return self._noticed(
+                await self.client.arequest("tools/call", self._params(arguments), on_progress, timeout)
+            )
         except RpcError as error:
             return _as_result(error)
 
@@ -78,16 +80,15 @@ class Tool:
 
     def _explained(self, result: Result, arguments: Arguments) -> Result:
         advice = result.is_error and not result.error_code and explain(self.input_schema, dict(arguments or {}))
-        if not advice:
+        if not advice or advice in result.text:
             return result
         return Result({**result.raw, "content": [*result.content, {"type": "text", "text": advice}]})
 
-
-def _noticed(raw: dict[str, Any]) -> Result:
-    result = Result(raw)
-    if result.notice:
-        problems.warn(result.notice)
-    return result
+    def _noticed(self, raw: dict[str, Any]) -> Result:
+        result = Result(self.client.with_notice(raw))
+        if result.notice:
+            problems.warn(result.notice)
+        return result
 
 
 def _as_result(error: RpcError) -> Result:

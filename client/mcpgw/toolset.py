@@ -10,14 +10,16 @@ from typing import Any
 
 from mcpgw import problems
 from mcpgw.channel import Message
-from mcpgw.client import Attachment, Client
+from mcpgw.client import Attachment, Client, gateway_code
 from mcpgw.elicitation import ElicitationHandler
+from mcpgw.errors import RpcError
 from mcpgw.locations import choose, passed_over
 from mcpgw.results import Resource
 from mcpgw.tool import Tool
 
 Ref = str | Mapping[str, Any]  # a string of the ref language, or an object with the keys of a [servers.*] table
 Refs = Ref | Iterable[Ref]
+_INVALID_PARAMS = -32602
 
 
 class ToolSet:
@@ -131,16 +133,17 @@ def resolve(
     search: bool = False,
     config: str | os.PathLike[str] | None = None,
     on_elicit: ElicitationHandler | None = None,
+    timeout: float | None = None,
 ) -> ToolSet:
     """The tools that `mcps` name; without it, all of the profile's or of the catalog's. A bad ref raises."""
     refs = ["*"] if mcps is None and profile is None else mcps
     refs = [refs] if isinstance(refs, str | Mapping) else refs
     view = {} if refs is None else {"mcps": [dict(ref) if isinstance(ref, Mapping) else ref for ref in refs]}
-    given = {"profile": profile, "session": session, "search": search or None, "path": os.environ.get("PATH")}
-    params = {**view, **{key: value for key, value in given.items() if value is not None}, "cwd": os.getcwd()}
-    client = Client(Attachment(choose(config), params, on_elicit))
+    given = {"profile": profile, "session": session, "search": search or None}
+    params = {**view, **{key: value for key, value in given.items() if value is not None}}
+    client = Client(Attachment.here(choose(config), params, on_elicit))
     try:
-        return ToolSet(client, _tools_of(client, view))
+        return ToolSet(client, _tools_of(client, view, timeout))
     except BaseException as error:
         client.close()
         if isinstance(error, problems.ResolveError) and not config:
@@ -155,8 +158,17 @@ async def aresolve(mcps: Refs | None = None, **options: Any) -> ToolSet:
     return await asyncio.to_thread(resolve, mcps, **options)
 
 
-def _tools_of(client: Client, view: Message) -> list[Tool]:
-    resolved = client.request("mcpgw/resolve", view)
+def _tools_of(client: Client, view: Message, timeout: float | None) -> list[Tool]:
+    try:
+        resolved = client.request("mcpgw/resolve", view, timeout=timeout)
+    except RpcError as error:
+        if gateway_code(error) == "timeout":
+            code, message = "unavailable", f"Some server did not list its tools in {timeout} s. See `mcpgw status`."
+        elif error.code == _INVALID_PARAMS:  # an unknown profile, or an exclusion that cannot be honoured
+            code, message = "invalid_ref", error.message
+        else:
+            raise
+        raise problems.ResolveError([{"ref": None, "code": code, "message": message, "suggestions": []}]) from None
     problems.report(resolved["problems"])
     if client.searches:
         return [

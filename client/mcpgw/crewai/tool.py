@@ -1,0 +1,153 @@
+"""A gateway tool as a CrewAI tool. Its fields are plain data, so that it survives a checkpoint."""
+
+from __future__ import annotations
+
+import copy
+import functools
+import json
+from collections import deque
+from collections.abc import KeysView
+from typing import Any, ClassVar
+
+from crewai.tools import BaseTool
+from crewai.tools.structured_tool import CrewStructuredTool
+from crewai.tools.tool_failure import ToolFailure, ToolFailureReason
+from crewai.types.callback import SerializableCallable
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, model_validator
+
+from mcpgw.crewai.checkpoints import Origin, client_of, is_partial
+from mcpgw.crewai.images import Observation, observation_of
+from mcpgw.crewai.strict import restored, strict_schema
+from mcpgw.results import Media, Result
+from mcpgw.tool import Tool
+
+_NOT_SENT = ("unavailable", "busy")
+_IMAGES_KEPT = 16  # until the model's next turn; the prompt of a model without function calling keeps only the text
+_SCHEMAS_KEPT = 1024
+
+
+def is_cacheable(_arguments: Any, output: Any) -> bool:
+    return isinstance(output, Observation) and not output.images
+
+
+class Arguments(BaseModel):
+    """Shows the tool's schema and checks nothing, since only the server knows what it accepts."""
+
+    model_config = ConfigDict(extra="allow", defer_build=True)
+    given: ClassVar[str] = "{}"
+
+    @classmethod
+    def model_json_schema(cls, *_: Any, **__: Any) -> dict[str, Any]:
+        return strict_schema(json.loads(cls.given))
+
+
+class _EveryName(KeysView[str]):
+    def __contains__(self, _name: object) -> bool:
+        return True
+
+
+class _OpenProperties(dict[str, Any]):
+    def keys(self) -> Any:
+        return _EveryName(self)
+
+
+class _PromptedArguments(Arguments):
+    """For a model without function calling, CrewAI silently drops each argument that is not among these keys."""
+
+    @classmethod
+    def model_json_schema(cls, *_: Any, **__: Any) -> dict[str, Any]:
+        schema = super().model_json_schema()
+        return {**schema, "properties": _OpenProperties(schema["properties"])}
+
+
+@functools.lru_cache(_SCHEMAS_KEPT)
+def _model(base: type[Arguments], schema: str) -> type[Arguments]:
+    return type("Arguments", (base,), {"given": schema, "__module__": __name__})
+
+
+class _PromptedTool(CrewStructuredTool):
+    @property
+    def formatted_description(self) -> str:
+        return str(self._original_tool.formatted_description)
+
+
+class GatewayTool(BaseTool):
+    ref: str
+    tool_name: str  # as its server gives it
+    input_schema: dict[str, Any] = Field(repr=False)
+    origin: Origin = Field(repr=False)
+    cache_function: SerializableCallable = Field(default=is_cacheable, repr=False)
+    _tool: Tool | None = PrivateAttr(default=None)
+    _family: object = PrivateAttr(default=None)  # set by the Agent whose `mcps` gave it
+    _images: deque[Media] = PrivateAttr(default_factory=lambda: deque(maxlen=_IMAGES_KEPT))
+
+    @classmethod
+    def of(cls, tool: Tool, name: str, origin: Origin) -> GatewayTool:
+        about = {"description": tool.description or tool.bare_name, "input_schema": tool.input_schema}
+        made = cls(name=name, ref=tool.ref, tool_name=tool.bare_name, origin=origin, **about)
+        made._tool = tool
+        return made
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_arguments(cls, values: Any) -> Any:
+        if not isinstance(values, dict):
+            return values
+        return {**values, "args_schema": _model(Arguments, json.dumps(values["input_schema"]))}
+
+    @property
+    def tool(self) -> Tool:
+        """The same tool in the Python client, for progress, a timeout or cancelling."""
+        if self._tool is None:
+            definition = {"name": self.tool_name, "description": self.description, "inputSchema": self.input_schema}
+            self._tool = Tool(self.ref, self.name, self.ref.partition("#")[0], definition, client_of(self.origin))
+        return self._tool
+
+    @property
+    def formatted_description(self) -> str:
+        """With the server's own schema. CrewAI's would call every argument required."""
+        schema = json.dumps(self.input_schema, ensure_ascii=False)
+        return f"Tool Name: {self.name}\nTool Arguments: {schema}\nTool Description: {self.description}"
+
+    def to_structured_tool(self) -> CrewStructuredTool:
+        fields = {
+            **dict(super().to_structured_tool()),
+            "args_schema": _model(_PromptedArguments, self.args_schema.given),
+        }
+        made = _PromptedTool(**fields)
+        made._original_tool = self
+        return made
+
+    def on(self, tool: Tool, origin: Origin) -> GatewayTool:
+        """A copy, with whatever was set on this one, that calls `tool`."""
+        made = type(self)(**{**dict(self), "origin": origin})
+        made._tool, made._family = tool, self._family
+        return made
+
+    def __deepcopy__(self, memo: dict[int, Any] | None = None) -> GatewayTool:
+        """Tools that are copied together share one new client."""
+        return self.on(copy.deepcopy(self.tool, memo), self.origin)
+
+    # `self` is positional only, since a tool may have an argument of that name.
+    def run(self, /, **arguments: Any) -> Observation | ToolFailure:
+        return self._claim_usage() or self._run(**arguments)
+
+    async def arun(self, /, **arguments: Any) -> Observation | ToolFailure:
+        return self._claim_usage() or await self._arun(**arguments)
+
+    def _run(self, /, **arguments: Any) -> Observation | ToolFailure:
+        return self._output(self.tool.call_for_model(restored(arguments, self.input_schema)))
+
+    async def _arun(self, /, **arguments: Any) -> Observation | ToolFailure:
+        return self._output(await self.tool.acall_for_model(restored(arguments, self.input_schema)))
+
+    def _output(self, result: Result) -> Observation | ToolFailure:
+        # A failure is returned, never raised: CrewAI runs a tool again when it raises.
+        text = observation_of(result)
+        self._images.extend(text.images)
+        if not result.is_error:
+            return text
+        message, code = str(text), result.error_code
+        if "error" in result.raw and is_partial(self.origin, self.tool.client):
+            message += "\nA checkpoint omits servers that were given in code. Give them a [servers.NAME] table."
+        return ToolFailure(message=message, reason=ToolFailureReason.MCP_ERROR, code=code, retryable=code in _NOT_SENT)
