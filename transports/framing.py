@@ -1,8 +1,22 @@
 """Cut a stream of bytes into messages, in bounded memory, however it is chunked."""
 
+import time
+from codecs import BOM_UTF8
 from collections.abc import Callable
 
 from transports.messages import EDGE, Data
+
+_FLOOD_SECONDS = 0.02
+_FLOOD_LINES = 1000
+_REST_FACTOR = 4
+
+
+def feed_fairly(feed: Callable[[bytes], None], chunk: bytes) -> float:
+    """Feed a chunk, and give the seconds to leave its source unread, so that a flood cannot take over the loop."""
+    began = time.perf_counter()
+    feed(chunk)
+    spent = time.perf_counter() - began
+    return _REST_FACTOR * spent if spent > _FLOOD_SECONDS and chunk.count(b"\n") > _FLOOD_LINES else 0
 
 
 class Bounded:
@@ -54,7 +68,7 @@ class Lines:
 class Events:
     """Server-sent events. `on_event` gets the event's name, its data, and whether that is whole."""
 
-    _FIELD_ROOM = len(b"data: ")
+    _FIELD_ROOM = len(BOM_UTF8 + b"data: ")
 
     def __init__(self, limit: int, on_event: Callable[[str, Data, bool], None]) -> None:
         self.last_id: str | None = None
@@ -64,7 +78,9 @@ class Events:
         self._data = Bounded(limit)
         self._name = "message"
         self._id: str | None = None
+        self._has_data = False
         self._after_cr = False
+        self._at_start = True
 
     def feed(self, data: bytes) -> None:
         if not data:
@@ -74,31 +90,39 @@ class Events:
         self._lines.feed(data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data)
 
     def _line(self, line: Data) -> None:
-        if not line:
+        if not (line := self._without_bom(line)):
             self._dispatch()
             return
         field, _, start = bytes(line[:16]).partition(b":")
         value = memoryview(line)[len(field) + 1 + start.startswith(b" ") :]
-        match field.removeprefix(b"\xef\xbb\xbf"):
+        match field:
             case b"data":
-                if self._data.size:
+                if self._has_data:
                     self._data.add(b"\n")
                 self._data.add(value)
+                self._has_data = True
             case b"event":
                 self._name = str(value, "utf-8", "replace") or "message"
-            case b"id":
+            case b"id" if b"\0" not in line:
                 self._id = str(value, "utf-8", "replace")
             case b"retry" if len(value) < 10 and bytes(value).isdigit():
                 self.retry_seconds = int(bytes(value)) / 1000
 
     def _cut_line(self, ends: Data) -> None:
-        if ends.startswith(b"data:"):
+        if (ends := self._without_bom(ends)).startswith(b"data:"):
             self._line(ends)
             self._data.size = self._data.limit + 1
 
+    def _without_bom(self, line: Data) -> Data:
+        if not self._at_start:
+            return line
+        self._at_start = False
+        return line.removeprefix(BOM_UTF8)
+
     def _dispatch(self) -> None:
         # An id counts only once its event is complete: resuming after half an event would lose it.
-        self.last_id = self._id or self.last_id
-        name, self._name = self._name, "message"
+        if self._id is not None:
+            self.last_id = self._id or None
+        name, self._name, self._has_data = self._name, "message", False
         if self._data.size:
             self._on_event(name, *self._data.take())

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import re
+from codecs import BOM_UTF8
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -22,14 +23,15 @@ T = TypeVar("T")
 MAX_NESTING = 190  # the Python SDK's parser stops at 200, and leaves such a request unanswered
 
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"')
-_ESCAPE = re.compile(rb"\\(?:u[dD][89abAB]..\\u[dD][c-fC-F]..|(u[dD][89a-fA-F]..)|.)")
+_ESCAPE = re.compile(rb"\\(?:u(?i:d[89ab][\da-f]{2})\\u(?i:d[c-f][\da-f]{2})|(u(?i:d[89a-f][\da-f]{2}))|.)")
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 _STEP = {ord("["): 1, ord("{"): 1, ord("]"): -1, ord("}"): -1}
 _ID = rb'"id"\s*:\s*(-?\d{1,18}|"[^"\\\x00-\x1f\x80-\xff]*")\s*'
 _PLAIN_FIELDS = rb'(?:"(?:jsonrpc|method)"\s*:\s*"[^"\\]*"\s*,\s*)*'
 _ID_FIRST = re.compile(rb"\s*\{\s*" + _PLAIN_FIELDS + _ID + rb",")
 _ID_LAST = re.compile(rb",\s*" + _ID + rb'(?:,\s*"(?:jsonrpc|method)"\s*:\s*"[^"\\]*"\s*)*\}\s*\Z')
-_FIRST_KEY = re.compile(rb'"(result|error|method|params)"\s*:')
+# Anchored, since a line of a JSON log may have an "id" and an "error" too, among fields of its own.
+_REPLY = re.compile(rb'\s*\{\s*(?:"(?:jsonrpc|id)"\s*:\s*(?:"[^"]*"|[\w.+-]+)\s*,\s*)*"(?:result|error)"\s*:')
 EDGE = 256  # how much of each end of an unreadable message is kept, to find its id
 
 
@@ -54,8 +56,7 @@ class Malformed(Exception):
         self.id: Id | None = None
         if found:
             self.id = found[1][1:-1].decode() if found[1].startswith(b'"') else int(found[1])
-        key = _FIRST_KEY.search(self.head)
-        self.is_reply = key is not None and key[1] in (b"result", b"error")
+        self.is_reply = _REPLY.match(self.head) is not None
 
 
 class Oversized(Malformed):
@@ -79,6 +80,8 @@ def decode(data: Data) -> Message:
     except RecursionError:
         raise Oversized("The message is nested too deeply", data) from None
     except (DecodeError, UnicodeDecodeError) as error:
+        if data.startswith(BOM_UTF8 + b"{"):  # .NET writes one before its first line
+            return decode(data[len(BOM_UTF8) :])
         # JavaScript writes half of a surrogate pair when it cuts an emoji in two. msgspec refuses those.
         if b"\\ud" in data or b"\\uD" in data:
             mended = _ESCAPE.sub(lambda found: b"\\ufffd" if found[1] else found[0], data)

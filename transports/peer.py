@@ -6,7 +6,7 @@ import itertools
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from msgspec import Raw
+from msgspec import Raw, UnsetType
 
 from transports import revisions
 from transports.failure import Failure, SessionExpired, TooLarge
@@ -27,6 +27,7 @@ from transports.tasks import spawn
 from transports.transport import Environs, Transport
 
 _LONGEST_LOGGED_JUNK = 4096
+_MOST_BATCH_PARTS = 10_000
 
 
 class Pending(Protocol):
@@ -142,18 +143,24 @@ class Peer:
         return self._closing
 
     def received(self, data: Data, cause: Id | None = None) -> None:
+        if b"{" not in data:
+            if data.strip():
+                self._skip(data, "Not JSON")
+            return
         try:
             message = decode(data)
         except Malformed as malformed:
-            for part in (parts := batch_parts(data)):
-                self.received(part, cause) if part.startswith(b"{") else self._unreadable(part, malformed, None)
-            if not parts and data.strip():
+            parts = batch_parts(data)
+            if parts and len(parts) <= _MOST_BATCH_PARTS and all(part.startswith(b"{") for part in parts):
+                for part in parts:
+                    self.received(part, cause)
+            else:
                 self._unreadable(data, malformed, cause)
             return
         if message.method is not None:
             if not self.ended:
                 self._listener.server_sent(self, message, self.pending.get(cause))
-        elif (waiter := self.pending.pop(cause if message.id is None else message.id, None)) is not None:
+        elif (waiter := self.pending.pop(_answered(message.id, cause), None)) is not None:
             waiter.answered(message)
 
     def received_oversized(self, ends: Data, cause: Id | None = None) -> None:
@@ -179,20 +186,29 @@ class Peer:
             self._end(failure)
 
     def _unreadable(self, data: Data | None, malformed: Malformed, cause: Id | None) -> None:
-        request_id = (cause if malformed.id is None else malformed.id) if malformed.is_reply else None
-        if request_id is not None and request_id in self.pending:
-            if isinstance(malformed, Oversized):
-                self.request_failed(request_id, Failure("too_large", malformed.reason))
-            else:
-                self.request_failed(
-                    request_id, Failure("outcome_unknown", f"its reply is unreadable. {malformed.reason}")
-                )
-            return
+        request_id = _answered(malformed.id, cause) if malformed.is_reply else None
+        if request_id is None or request_id not in self.pending:
+            self._skip(data, malformed.reason)
+        elif isinstance(malformed, Oversized):
+            self.request_failed(request_id, Failure("too_large", malformed.reason))
+        else:
+            self.request_failed(request_id, Failure("outcome_unknown", f"its reply is unreadable. {malformed.reason}"))
+
+    def _skip(self, data: Data | None, reason: str) -> None:
         self._listener.skipped_junk()
-        shown = data.decode(errors="replace") if data and len(data) <= _LONGEST_LOGGED_JUNK else malformed.reason
+        shown = data.decode(errors="replace") if data and len(data) <= _LONGEST_LOGGED_JUNK else reason
         self._environs.log(f"mcpgw: skipped output that is no MCP message: {shown}")
 
     def _end(self, failure: Failure) -> None:
         self.ended = self.ended or failure
         while self.pending:
             self.pending.pop(next(iter(self.pending))).failed(failure)
+
+
+def _answered(reply_id: Id | UnsetType | None, cause: Id | None) -> Id | None:
+    """The request that a reply is for. Some servers send a numeric id back as a string, which both SDKs accept."""
+    if isinstance(reply_id, int):
+        return reply_id
+    if isinstance(reply_id, str):
+        return int(reply_id) if reply_id.isdecimal() and len(reply_id) < 19 else reply_id
+    return cause

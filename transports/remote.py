@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import functools
+import logging
 import ssl
 from collections.abc import AsyncIterator, Coroutine, Mapping
 from dataclasses import dataclass
@@ -13,13 +14,14 @@ import httpx2
 from mcpgw.version import VERSION
 from transports.authorizer import Authorizer
 from transports.failure import Failure
-from transports.framing import Bounded
+from transports.framing import Bounded, Events, feed_fairly
 from transports.messages import Data, Id
 from transports.tasks import spawn
 from transports.transport import Environs, Transport
 
 _MOST_REDIRECTS = 5
 _MOST_CHALLENGES = 2
+_MOST_DELIVERIES = 8192  # notifications and replies on their way, each on a connection of its own
 _LONGEST_ERROR_BODY = 65536
 _LONGEST_EXCERPT = 200
 # Under the 5 s of uvicorn and Node: a connection that closes just as it is reused makes an outcome unknown.
@@ -81,6 +83,9 @@ class Remote(Transport):
 
     def _run(self, request_id: Id | None, exchange: Coroutine[Any, Any, None]) -> None:
         """Run one message's exchange behind the caller's back. Its failure is its request's, if it is one."""
+        if request_id is None and len(self._deliveries) >= _MOST_DELIVERIES:
+            exchange.close()
+            raise Failure("busy", "it is not taking the messages already sent to it")
         task = spawn(self._report(request_id, exchange))
         task.add_done_callback(lambda _: exchange.close())  # in case the task was cancelled before it began
         if request_id is None:
@@ -92,12 +97,22 @@ class Remote(Transport):
 
     async def _report(self, request_id: Id | None, exchange: Coroutine[Any, Any, None]) -> None:
         try:
-            await exchange
-        except Failure as failure:
+            # A request's deadline is its caller's. Nobody waits for any other message, so it needs one here.
+            await (exchange if request_id is not None else asyncio.wait_for(exchange, self._endpoint.connect_timeout))
+        except Exception as error:
+            failure = self._as_failure(error)
             if request_id is None:
                 self._environs.log(f"mcpgw: a message was not delivered: {failure.message}")
             else:
                 self._receiver.request_failed(request_id, failure)
+
+    def _as_failure(self, error: Exception) -> Failure:
+        """Even an error that nobody foresaw must end the calls that it strands."""
+        if isinstance(error, Failure):
+            return error
+        if not isinstance(error, TimeoutError):
+            logging.getLogger("mcpgw").error("An HTTP exchange failed", exc_info=error)
+        return Failure("outcome_unknown", f"the exchange failed: {self._describe(error)}")
 
     @contextlib.asynccontextmanager
     async def _exchange(
@@ -141,10 +156,13 @@ class Remote(Transport):
             if not response.has_redirect_location:
                 return response
             await response.aclose()
-            target = self._on_our_origin(url, response.headers["location"], "redirects to")
             if response.status_code not in followed:
-                return response
-            if url == self._url:
+                text = (
+                    f"it answered HTTP {response.status_code}, a redirect that a POST may not follow. Check its `url`"
+                )
+                raise Failure("outcome_unknown", text, status=response.status_code)
+            target = self._on_our_origin(url, response.headers["location"], "redirects to")
+            if url == self._url and method == "POST":  # where a GET is sent says nothing about where calls go
                 self._url = target
             url = target
         raise Failure("unavailable", "it redirects in a loop. Check its `url`")
@@ -182,6 +200,11 @@ class Remote(Transport):
         if isinstance(error, httpx2.LocalProtocolError | UnicodeEncodeError):  # their texts quote the header
             return "a header's value has a line break, or a character that HTTP does not allow"
         return self._environs.mask(str(error)) or type(error).__name__
+
+
+async def feed(events: Events, chunk: bytes) -> None:
+    if rest := feed_fairly(events.feed, chunk):
+        await asyncio.sleep(rest)
 
 
 def is_event_stream(response: httpx2.Response) -> bool:

@@ -8,7 +8,7 @@ from msgspec import Raw
 from transports.failure import Failure, SessionExpired
 from transports.framing import Events
 from transports.messages import Data, Message, encode, request_id_of
-from transports.remote import Remote, is_event_stream
+from transports.remote import Remote, feed, is_event_stream
 from transports.tasks import spawn
 from transports.transport import Receiver
 
@@ -48,10 +48,12 @@ class Sse(Remote):
             async with self._exchange("GET", self._url, {"accept": "text/event-stream"}) as response:
                 if not is_event_stream(response):
                     raise self._refusal(response, await self._body(response))
+                self._url = response.url  # after redirects, as the base of a relative endpoint
                 async for chunk in response.aiter_bytes():
-                    events.feed(chunk)
+                    await feed(events, chunk)
             raise Failure("outcome_unknown", "it closed its event stream")
-        except Failure as failure:
+        except Exception as error:
+            failure = self._as_failure(error)
             if self._post_to.done():
                 self._receiver.connection_lost(Failure("outcome_unknown", failure.message))
             else:

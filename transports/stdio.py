@@ -13,7 +13,7 @@ from msgspec import Raw
 
 from mcpgw.launch import INSTANCE_VARIABLE
 from transports.failure import Failure
-from transports.framing import Lines
+from transports.framing import Lines, feed_fairly
 from transports.messages import Data, Message, encode
 from transports.reaper import GRACE_SECONDS, Reaper
 from transports.tasks import spawn
@@ -27,6 +27,7 @@ _INHERITED = (
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"),
     *("PIP_CERT", "UV_NATIVE_TLS", "UV_SYSTEM_CERTS"),
 )
+_CANCEL = "notifications/cancelled"  # always queued: there is at most one for each request already sent
 _LONGEST_STDERR_LINE = 65536
 _TAIL_LINES = 8
 _TAIL_LINE_LENGTH = 400
@@ -53,6 +54,7 @@ class Stdio(Transport, asyncio.SubprocessProtocol):
         self._process: asyncio.SubprocessTransport | None = None
         self._tail: deque[str] = deque(maxlen=_TAIL_LINES)
         self._stderr = Lines(_LONGEST_STDERR_LINE, self._said, self._said_too_much)
+        self._resting: set[asyncio.ReadTransport] = set()
         self._exited = asyncio.Event()
         self._finished = asyncio.Event()
         self._ending = False
@@ -67,9 +69,11 @@ class Stdio(Transport, asyncio.SubprocessProtocol):
 
     def send(self, message: Message, tool: Raw | None = None) -> None:
         stdin = self._stdin
-        if stdin.is_closing():
-            raise Failure("unavailable", "it has closed its input")
-        if stdin.get_write_buffer_size() > self._environs.max_message_bytes:
+        if self._ending or stdin.is_closing():
+            if self.revision is None:
+                return  # the handshake is about to hear of the exit, with its code and its last words
+            raise Failure("unavailable", "it has just ended. Try again")
+        if stdin.get_write_buffer_size() > self._environs.max_message_bytes and message.method != _CANCEL:
             raise Failure("busy", "it is not reading the requests already sent to it. Try again later")
         stdin.writelines((encode(message), b"\n"))
 
@@ -83,6 +87,8 @@ class Stdio(Transport, asyncio.SubprocessProtocol):
         await _wait(self._exited, GRACE_SECONDS)
         await self._reaper.end(self._process.get_pid(), self._mark)
         await _wait(self._finished, _LAST_WORDS_SECONDS)
+        if self._stdin.get_write_buffer_size():
+            self._stdin.abort()
         self._process.close()
 
     async def _start(self) -> Failure | None:
@@ -110,7 +116,13 @@ class Stdio(Transport, asyncio.SubprocessProtocol):
         return None
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
-        (self._stdout if fd == 1 else self._stderr).feed(data)
+        rest = feed_fairly((self._stdout if fd == 1 else self._stderr).feed, data)
+        if rest and self._process and not self._exited.is_set():
+            pipe = cast(asyncio.ReadTransport, self._process.get_pipe_transport(fd))
+            if not pipe.is_closing():
+                pipe.pause_reading()
+                self._resting.add(pipe)
+                asyncio.get_running_loop().call_later(rest, self._read_on)
 
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
         if fd == 1:
@@ -120,10 +132,16 @@ class Stdio(Transport, asyncio.SubprocessProtocol):
 
     def process_exited(self) -> None:
         self._exited.set()
+        self._read_on()
         self._begin_ending()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._finished.set()
+
+    def _read_on(self) -> None:
+        while self._resting:
+            if not (pipe := self._resting.pop()).is_closing():
+                pipe.resume_reading()
 
     def _begin_ending(self) -> None:
         if not self._ending:
@@ -131,9 +149,11 @@ class Stdio(Transport, asyncio.SubprocessProtocol):
             spawn(self._report_end())
 
     async def _report_end(self) -> None:
+        if self._starting:
+            await self._starting
         await _wait(self._finished, _LAST_WORDS_SECONDS)
         self._stderr.flush()
-        said = "".join(f"\n  {line}" for line in self._tail)
+        said = "".join(f"\n  {self._environs.mask(line)[:_TAIL_LINE_LENGTH]}" for line in self._tail)
         reason = _exit_reason(self._process.get_returncode() if self._process else None)
         self._receiver.connection_lost(
             Failure("outcome_unknown", f"{reason}. Its stderr ends:{said}" if said else reason)
@@ -142,7 +162,7 @@ class Stdio(Transport, asyncio.SubprocessProtocol):
     def _said(self, line: Data) -> None:
         if text := line.decode(errors="replace").rstrip():
             self._environs.log(text)
-            self._tail.append(self._environs.mask(text)[:_TAIL_LINE_LENGTH])
+            self._tail.append(text)
 
     def _said_too_much(self, ends: Data) -> None:
         # Not even its ends are shown: a secret cut in two would escape the mask.

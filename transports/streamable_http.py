@@ -11,13 +11,14 @@ from transports import revisions
 from transports.failure import Failure, SessionExpired, TooLarge
 from transports.framing import Events
 from transports.messages import Data, Id, Malformed, Message, decode, encode, read, request_id_of
-from transports.remote import Remote, is_event_stream
+from transports.remote import Remote, feed, is_event_stream
 from transports.routing_headers import routing_headers
 from transports.tasks import spawn
 from transports.transport import Receiver
 
 _POST_HEADERS = {"accept": "application/json, text/event-stream", "content-type": "application/json"}
 _RETRY_SECONDS = 1
+_SHORTEST_RETRY_SECONDS = 0.1
 _LONGEST_RETRY_SECONDS = 30
 _MOST_FRUITLESS_RESUMES = 3
 _FAREWELL_SECONDS = 2
@@ -98,7 +99,7 @@ class StreamableHttp(Remote):
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(None) as end:
                 async for chunk in response.aiter_bytes():
-                    events.feed(chunk)
+                    await feed(events, chunk)
                     if request_id is not None and end.when() is None and not self._receiver.awaits(request_id):
                         end.reschedule(asyncio.get_running_loop().time() + _FAREWELL_SECONDS)
 
@@ -155,7 +156,7 @@ class StreamableHttp(Remote):
                 return
             except Failure:
                 opened.set()
-            await asyncio.sleep(min(max(_retry_seconds(events), 0.1) * 2**failures, _LONGEST_RETRY_SECONDS))
+            await asyncio.sleep(min(_retry_seconds(events) * 2**failures, _LONGEST_RETRY_SECONDS))
             events, failures = self._events(None, after=events), min(failures + 1, 3)
 
     def _get(self, events: Events) -> contextlib.AbstractAsyncContextManager[httpx2.Response]:
@@ -176,4 +177,4 @@ class StreamableHttp(Remote):
 
 
 def _retry_seconds(events: Events) -> float:
-    return _RETRY_SECONDS if events.retry_seconds is None else events.retry_seconds
+    return _RETRY_SECONDS if events.retry_seconds is None else max(events.retry_seconds, _SHORTEST_RETRY_SECONDS)
