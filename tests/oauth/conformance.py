@@ -1,0 +1,72 @@
+"""Run the conformance suite's client scenarios. The suite brings the servers, and conformance_user.py the gateway."""
+
+import json
+import re
+import shlex
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from tests.support.node import MODULES, node
+
+SUITE = MODULES / "@modelcontextprotocol/conformance"
+REQUIRED = {"2025-11-25": 18, "2026-07-28": 32}
+# Not required by the suite, but they test what the docs promise.
+OPTIONAL = {
+    "2025-03-26": ["auth/2025-03-26-oauth-metadata-backcompat", "auth/2025-03-26-oauth-endpoint-fallback"],
+    "2026-07-28": ["auth/client-credentials-basic", "auth/client-credentials-jwt"],
+}
+AT_ONCE = 2  # left to itself the suite starts every scenario, and so a daemon for each, at the same time
+SECONDS_EACH = 120
+
+
+def required_scenarios(revision):
+    requirements = (SUITE / f"requirements/{revision}.yaml").read_text()
+    names = re.search(r"^client:\n((?:  - .+\n)+)", requirements, re.MULTILINE)[1].split()[1::2]
+    assert len(names) == REQUIRED[revision], f"the suite now requires {len(names)} scenarios for {revision}"
+    return names
+
+
+def complaint(revision, scenario):
+    """None if it passes. The suite counts a warning, which marks a SHOULD, as a failure."""
+    user = shlex.join([sys.executable, "-m", "tests.oauth.conformance_user"])
+    with tempfile.TemporaryDirectory() as results:
+        arguments = ["client", "--command", user, "--scenario", scenario, "--spec-version", revision, "--force"]
+        arguments += ["--timeout", SECONDS_EACH * 1000, "--output-dir", results]
+        done = subprocess.run(node(SUITE / "dist/index.js", *arguments), capture_output=True, text=True)
+        checks = [check for path in Path(results).rglob("checks.json") for check in json.loads(path.read_bytes())]
+        said = "".join(path.read_text() for path in Path(results).rglob("stderr.txt"))
+    # Where the suite lets the client fail, a crash of the test's own code must still not count as a refusal.
+    if done.returncode == 0 and any(check["status"] == "SUCCESS" for check in checks) and "Traceback" not in said:
+        return None
+    bad = [check for check in checks if check["status"] in ("FAILURE", "WARNING")]
+    lines = [f"{check['id']}: {check.get('errorMessage') or check['description']}" for check in bad]
+    return "\n".join([*lines, said if checks else done.stderr[-2000:]])
+
+
+def passes(revision, kind, scenarios):
+    with ThreadPoolExecutor(AT_ONCE) as pool:
+        complaints = list(pool.map(lambda scenario: complaint(revision, scenario), scenarios))
+    print(f"{revision}, {kind}: {complaints.count(None)} of {len(scenarios)}")
+    for scenario, text in zip(scenarios, complaints, strict=True):
+        if text is not None:
+            print(f"  {scenario}:", *text.strip().splitlines(), sep="\n    ")
+    sys.stdout.flush()
+    return complaints.count(None) == len(scenarios)
+
+
+def main(only):
+    node()  # installs the suite
+    runs = [(revision, "required", required_scenarios(revision)) for revision in REQUIRED]
+    runs += [(revision, "optional", names) for revision, names in OPTIONAL.items()]
+    if unknown := set(only) - {name for *_, names in runs for name in names}:
+        sys.exit(f"No such scenario: {', '.join(sorted(unknown))}")
+    chosen = [(revision, kind, [name for name in names if name in (only or names)]) for revision, kind, names in runs]
+    outcomes = [passes(*run) for run in chosen if run[-1]]
+    return all(outcomes)
+
+
+if __name__ == "__main__":
+    sys.exit(0 if main(sys.argv[1:]) else 1)
