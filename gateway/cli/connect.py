@@ -7,12 +7,13 @@ from typing import Any
 
 import click
 
+from gateway.cli.completion import complete_ref
 from gateway.cli.context import Context, pass_context
 from gateway.cli.output import note
 
 
 @click.command("connect")
-@click.argument("refs", nargs=-1, metavar="[REF]...")
+@click.argument("refs", nargs=-1, metavar="[REF]...", shell_complete=complete_ref)
 @click.option("--profile", metavar="NAME", help="Offer the tools of this profile. With REFs too, those in both.")
 @click.option("--session", metavar="NAME", help="Share server instances with other connections of this name.")
 @click.option("--search", is_flag=True, help="Offer the search tools in place of the whole list.")
