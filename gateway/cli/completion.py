@@ -34,7 +34,7 @@ def completion_command(ctx: click.Context, shell: str) -> None:
 
 
 def complete_server(ctx: click.Context, param: click.Parameter, incomplete: str) -> list[CompletionItem]:
-    return _starting_with(incomplete, dict.fromkeys(_server_names(_location(ctx)), ""))
+    return _starting_with(incomplete, dict.fromkeys(server_names(_location(ctx)), ""))
 
 
 def complete_ref(ctx: click.Context, param: click.Parameter, incomplete: str) -> list[CompletionItem]:
@@ -42,7 +42,7 @@ def complete_ref(ctx: click.Context, param: click.Parameter, incomplete: str) ->
     location = _location(ctx)
     typed = incomplete.partition("#")[0]
     servers = [
-        name for name in _server_names(location) if (name == typed if "#" in incomplete else name.startswith(typed))
+        name for name in server_names(location) if (name == typed if "#" in incomplete else name.startswith(typed))
     ]
     tools = _tools(location, servers[0]) if len(servers) == 1 else {}
     return _starting_with(incomplete, dict.fromkeys(servers, "") | tools)
@@ -60,7 +60,7 @@ def _location(ctx: click.Context) -> Location:
     return locations.choose(ctx.find_root().params.get("config"))
 
 
-def _server_names(location: Location) -> list[str]:
+def server_names(location: Location) -> list[str]:
     import tomllib
 
     from registry.files import read_text

@@ -1,0 +1,157 @@
+"""`mcpgw add` and `mcpgw remove`."""
+
+import os
+import re
+import shlex
+import shutil
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+import click
+
+from gateway.cli.completion import complete_server
+from gateway.cli.context import Context, json_option, pass_context
+from gateway.cli.output import note, print_json, print_table
+from gateway.cli.setup_common import require_store, secrets_option, tell_daemon
+from mcpgw.errors import McpgwError
+
+_EXAMPLES = "such as `mcpgw add time -- uvx mcp-server-time` or `mcpgw add docs https://host/mcp`"
+
+
+@click.command("add")
+@click.argument("name")
+@click.argument("target", nargs=-1, metavar="URL | -- COMMAND [ARG]...")
+@click.option("-e", "--env", multiple=True, metavar="NAME=VALUE", help="A variable for the command.")
+@click.option("-H", "--header", multiple=True, metavar="'NAME: VALUE'", help="A header for the URL.")
+@click.option("--cwd", metavar="DIR", help="Where the command starts; `client` for each client's own folder.")
+@click.option("--transport", metavar="NAME", help="`streamable-http` or `sse`. Detected if left out.")
+@click.option("--shared", is_flag=True, help="One instance for all clients.")
+@click.option("--no-connect", is_flag=True, help="Only edit the config.")
+@secrets_option
+@json_option
+@pass_context
+def add_command(
+    context: Context,
+    name: str,
+    target: tuple[str, ...],
+    env: tuple[str, ...],
+    header: tuple[str, ...],
+    cwd: str | None,
+    transport: str | None,
+    shared: bool,
+    no_connect: bool,
+    secrets: Literal["keyring", "file"] | None,
+    as_json: bool,
+) -> None:
+    """Add a server to the config, connect once and show its tools.
+
+    Values may hold ${env:NAME} and ${secret:name}. Literal credentials go to the secret store.
+
+    \b
+    mcpgw add time -- uvx mcp-server-time
+    mcpgw add billing https://billing.example/mcp -H 'Authorization: Bearer ${secret:billing}'
+    """
+    from registry.editing.config_file import ConfigFile, one_at_a_time
+    from registry.hosts.credentials import move_out
+    from registry.hosts.keeping import Keeper
+    from registry.refs import SERVER_NAME
+
+    if not target or not target[0].strip():
+        raise click.UsageError(f"Give a name, then a URL or a command, {_EXAMPLES}.")
+    if not SERVER_NAME.fullmatch(name):
+        raise click.UsageError(f"A server's name has letters, digits, _ and -, {_EXAMPLES}.")
+    table = _way_to_reach(list(target), cwd) | {
+        "transport": transport,
+        "env": _pairs(env, "=", "--env NAME=VALUE"),
+        "headers": _pairs(header, ":=", "--header 'NAME: VALUE'"),
+        "shared": shared,
+    }
+    with one_at_a_time(context.location):
+        config = ConfigFile(context.location)
+        if secrets:
+            config.keep_secrets_in(secrets)
+        keeper = Keeper(config.store, config.secret_names())
+        config.add({name: move_out({key: value for key, value in table.items() if value}, partial(keeper.keep, name))})
+        require_store(keeper, config.path)
+        config.save(keeper.new)
+    note(f"Added `{name}` to {config.path}." + "".join(f" Stored the secret {secret}." for secret in keeper.new))
+    if no_connect:
+        tell_daemon(context)
+    else:
+        _show_tools(context, name, as_json)
+
+
+@click.command("remove")
+@click.argument("names", nargs=-1, required=True, metavar="NAME...", shell_complete=complete_server)
+@pass_context
+def remove_command(context: Context, names: tuple[str, ...]) -> None:
+    """Take servers out of the config. Their calls in flight finish."""
+    from registry.editing.config_file import ConfigFile, one_at_a_time
+    from registry.secrets_logins import StoredLogin
+
+    with one_at_a_time(context.location):
+        config = ConfigFile(context.location)
+        secrets = config.secret_names()
+        for name in dict.fromkeys(names):
+            config.remove(name)
+        config.save({})
+    tell_daemon(context)
+    note(f"Removed {', '.join(f'`{name}`' for name in names)} from {config.path}.")
+    for secret in sorted((secrets - config.secret_names()).intersection(config.store.names())):
+        note(f"This config no longer reads the secret {secret}. To delete it: mcpgw secret remove {secret}")
+    for name in names:
+        if StoredLogin(context.location, config.store, name).exists():
+            note(f"Its login is still stored. To end it: mcpgw logout {name}")
+
+
+def _way_to_reach(words: list[str], cwd: str | None) -> dict[str, Any]:
+    from registry.hosts.entries import names_a_file_in
+
+    folder = cwd if cwd in (None, "client") else os.path.abspath(os.path.expanduser(cwd or "."))
+    if re.match(r"[a-z][a-z0-9+.-]*://", words[0], re.IGNORECASE):
+        if words[1:]:
+            raise click.UsageError("A URL takes no arguments. For a header, use --header 'NAME: VALUE'.")
+        return {"url": words[0], "cwd": folder}
+    if len(words) == 1 and " " in words[0] and not shutil.which(words[0]):  # the whole line, in quotes
+        try:
+            words = shlex.split(words[0])
+        except ValueError:
+            raise click.UsageError("The command has a quote that is not closed.") from None
+    # The default folder is the config's, where `server.py` or `.` would mean something else.
+    if folder is None and (names_a_file_in(Path.cwd(), words) or {".", "./", ".."}.intersection(words)):
+        folder = os.getcwd()
+    return {"command": words[0], "args": words[1:], "cwd": folder}
+
+
+def _pairs(given: tuple[str, ...], separators: str, form: str) -> dict[str, str]:
+    found = [re.fullmatch(f"([^{separators}]+)[{separators}](.*)", text, re.DOTALL) for text in given]
+    if not all(found):
+        raise click.UsageError(f"Write {form}.")
+    return {pair[1].strip(): pair[2].strip() if ":" in separators else pair[2] for pair in found if pair}
+
+
+def _show_tools(context: Context, name: str, as_json: bool) -> None:
+    from gateway.cli.lifecycle import reload
+
+    with context.daemon() as link:
+        reload(link, context.location)
+        # A list may be stored from an earlier server of this name and command, and would prove nothing.
+        [listed] = link.request("mcpgw/refresh", {"servers": [name]})["servers"]
+        if "error" in listed:
+            [state] = (each["state"] for each in link.request("mcpgw/status")["servers"] if each["name"] == name)
+            if state != "needs_login":
+                raise McpgwError(f"{listed['error']}\nIt stays in the config. To take it out: mcpgw remove {name}")
+            note(listed["error"])
+        resolved = (
+            {"tools": [], "problems": []} if "error" in listed else link.request("mcpgw/resolve", {"mcps": [name]})
+        )
+    tools: list[dict[str, Any]] = resolved["tools"]
+    if as_json:
+        print_json(tools)
+    else:
+        print_table(["ref", "description"], ([t["ref"], t["definition"].get("description") or ""] for t in tools))
+    for problem in resolved["problems"]:
+        note(problem["message"])
+    if "error" not in listed:
+        note(f"Connected: {len(tools)} tool{'' if len(tools) == 1 else 's'}.")

@@ -1,0 +1,65 @@
+"""What `import`, `install`, `add` and `remove` share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+import click
+
+from gateway.cli.context import Context
+from gateway.cli.output import note
+from mcpgw.errors import ConfigError, McpgwError
+from registry.hosts.known import HOSTS, OTHER_SPELLINGS
+
+if TYPE_CHECKING:
+    from registry.hosts.keeping import Keeper
+    from registry.schema import Settings
+
+secrets_option = click.option(
+    "--secrets",
+    type=click.Choice(["keyring", "file"], case_sensitive=False),
+    help="Set where the config keeps secrets: `file` is owner-only, for a machine with no keyring.",
+)
+
+
+class HostChoice(click.Choice[Any]):
+    def __init__(self) -> None:
+        super().__init__(list(HOSTS))
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        name = "-".join(value.lower().replace("_", " ").split())
+        return HOSTS[super().convert(OTHER_SPELLINGS.get(name, name), param, ctx)]
+
+
+def require_store(keeper: "Keeper", config: Path) -> None:
+    if keeper.failure:
+        raise ConfigError(
+            f"Nothing was written: there are credentials, and no store for them. {keeper.failure}\n"
+            f"To have that set in {config}, run this command again with `--secrets file`."
+        )
+
+
+def running_status(context: Context) -> dict[str, Any]:
+    """Empty if no daemon runs."""
+    if not (link := context.running_daemon()):
+        return {}
+    with link:
+        return link.request("mcpgw/status")
+
+
+def own_port(context: Context, settings: "Settings") -> int | None:
+    if not settings.http:
+        return None
+    return settings.http.port or urlsplit(running_status(context).get("http") or "").port
+
+
+def tell_daemon(context: Context) -> None:
+    """It would notice the change by itself, but the user's next command may come sooner."""
+    if link := context.running_daemon():
+        from gateway.cli.lifecycle import reload
+
+        try:
+            with link:
+                reload(link, context.location)
+        except McpgwError as error:
+            note(f"The config is saved, but the daemon did not take it up: {error}")

@@ -1,0 +1,122 @@
+"""JSON with comments and trailing commas. An edit replaces spans of the text, so the rest keeps its form."""
+
+import json
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import rapidjson
+
+_COMMENT = r"//[^\n]*|/\*.*?\*/"
+_TOKEN = re.compile(rf'{_COMMENT}|("(?:[^"\\]++|\\.)*+"|[{{}}\[\],:]|[^\s{{}}\[\],:"/]+)', re.DOTALL)
+_NOTHING = re.compile(rf"(?>\s+|{_COMMENT})*+", re.DOTALL)
+_REST_OF_LINE = re.compile(r"[ \t]*(//[^\n]*)?(?=\r?\n)")
+_BLANK_REST = re.compile(r"[ \t]*\r?\n")
+_INDENT = re.compile(r'^[ \t]+(?=")', re.MULTILINE)
+# JavaScript saves half of a surrogate pair when it cuts a string short, and reads it back without complaint.
+_ESCAPE = re.compile(r"\\(?:ud[89ab]..\\ud[c-f]..|(ud[89a-f][0-9a-f]{2})|.)", re.IGNORECASE)
+
+
+@dataclass
+class _Member:
+    key: str
+    start: int
+    value: int
+    end: int
+    comma: int | None
+
+
+def parse(text: str) -> dict[str, Any]:
+    """Raises ValueError, with a message that names the line and repeats none of the text."""
+    if _NOTHING.fullmatch(text):
+        return {}
+    if "\0" in text:
+        raise ValueError("it holds a NUL byte. Save it again with the encoding UTF-8")
+    whole_characters = _ESCAPE.sub(lambda found: r"\ufffd" if found[1] else found[0], text)
+    try:
+        value = rapidjson.loads(whole_characters, parse_mode=rapidjson.PM_COMMENTS | rapidjson.PM_TRAILING_COMMAS)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+    except rapidjson.JSONDecodeError as error:
+        where, _, what = str(error).partition(": ")
+        line = text.encode()[: int(where.split()[-1])].count(b"\n") + 1
+        raise ValueError(f"{what.rstrip('.')} (at line {line})") from None
+    if not isinstance(value, dict):
+        raise ValueError("it must hold one object, in { }")
+    return value
+
+
+def put(text: str, path: Sequence[str], value: Any) -> str:
+    """Set the member at `path`, making the objects on the way to it. A new member goes first."""
+    if _NOTHING.fullmatch(text):
+        text += "\n{}\n" if text.strip() else "{}\n"
+    step = found[0] if (found := _INDENT.search(text)) else "  "
+    brace, depth = next(_tokens(text, 0)).start(), 0
+    while True:
+        members = _members(text, brace)
+        member = {each.key: each for each in members}.get(path[depth])
+        depth += 1
+        if not member or depth == len(path) or text[member.value] != "{":
+            break
+        brace = member.value
+    for key in reversed(path[depth:]):
+        value = {key: value}
+    margin = "\n" + step * depth
+    written = json.dumps(value, indent=step, ensure_ascii=False).replace("\n", margin)
+    if member:
+        return text[: member.value] + written + text[member.end :]
+    line_end = _REST_OF_LINE.match(text, brace + 1)
+    at = line_end.end() if line_end else brace + 1
+    after = ("," if members else "") + ("" if line_end else margin if members else margin.removesuffix(step))
+    return f"{text[:at]}{margin}{json.dumps(path[depth - 1])}: {written}{after}{text[at:]}"
+
+
+def remove(text: str, path: Sequence[str], keys: Collection[str]) -> str:
+    """Take these members out of the object at `path`. Comments outside them stay."""
+    members = _members(text, next(_tokens(text, 0)).start())
+    for key in path:
+        members = _members(text, {each.key: each for each in members}[key].value)
+    cuts = [cut for member in members if member.key in keys for cut in _cuts(text, member)]
+    kept = [member for member in members if member.key not in keys]
+    if kept and members[-1].comma is None and kept[-1].comma is not None:
+        cuts.append((kept[-1].comma, kept[-1].comma + 1))
+    pieces, position = [], 0
+    for start, end in sorted(cuts):
+        pieces.append(text[position:start])
+        position = end
+    return "".join(pieces) + text[position:]
+
+
+def _cuts(text: str, member: _Member) -> Iterator[tuple[int, int]]:
+    start, end = member.start, member.end
+    if member.comma == end:
+        end += 1
+    elif member.comma is not None:
+        yield member.comma, member.comma + 1
+    margin = start
+    while text[margin - 1] in " \t":
+        margin -= 1
+    rest = _BLANK_REST.match(text, end)
+    yield (margin, rest.end()) if rest and text[margin - 1] == "\n" else (start, end)
+
+
+def _tokens(text: str, start: int) -> Iterator[re.Match[str]]:
+    return (token for token in _TOKEN.finditer(text, start) if token[1])
+
+
+def _members(text: str, brace: int) -> list[_Member]:
+    members: list[_Member] = []
+    tokens = _tokens(text, brace + 1)
+    while (key := next(tokens))[0] != "}":
+        if key[0] == ",":
+            members[-1].comma = key.start()
+            continue
+        next(tokens)  # the colon
+        first = last = next(tokens)
+        depth = int(first[0] in "{[")
+        while depth:
+            last = next(tokens)
+            depth += (last[0] in "{[") - (last[0] in "}]")
+        members.append(_Member(json.loads(key[0]), key.start(), first.start(), last.end(), None))
+    return members
