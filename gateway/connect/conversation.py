@@ -52,7 +52,7 @@ class Conversation:
             self._pending.pop(request_id, None)
             self._listens.pop(request_id, None)
         elif method is None:
-            self.asked.discard(message.id)  # type: ignore[arg-type]
+            self.asked.discard(message.id)
 
     def unsent(self, message: Message) -> None:
         if (request_id := request_id_of(message)) is not None:
@@ -104,7 +104,7 @@ class Conversation:
 
     def _notified(self, message: Message) -> list[Message] | None:
         if message.method == CANCELLED:
-            self.asked.discard(read_id(message.params, "requestId"))  # type: ignore[arg-type]
+            self.asked.discard(read_id(message.params, "requestId"))
         if message.method != "notifications/subscriptions/acknowledged":
             return None
         listen_id = (read(message.params, "_meta", Json) or {}).get(META_SUBSCRIPTION, "")

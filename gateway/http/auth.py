@@ -74,7 +74,8 @@ class Callers:
         self._by_index = {}
         for token in tokens:
             hashed = bytes.fromhex(token.sha256)
-            self._by_index[hashed[:_INDEX_BYTES]] = hashed, before.pop(token, None) or Caller(self._gateway, token)
+            caller = before.pop(token) if token in before else Caller(self._gateway, token)
+            self._by_index[hashed[:_INDEX_BYTES]] = hashed, caller
         for gone, caller in before.items():
             assert gone
             caller.end(_unauthorized("The token was revoked."))

@@ -1,5 +1,6 @@
 """HTTP+SSE, of revision 2024-11-05: GET /sse is the session, and carries the replies to what is posted to /messages."""
 
+from functools import partial
 from urllib.parse import parse_qs
 
 from gateway.http.caller import Caller
@@ -8,7 +9,7 @@ from gateway.http.request import Request, parse, refusal_of
 from gateway.http.stream import Stream, backlog_for
 from gateway.hub import Gateway
 from gateway.relay import batch
-from transports.messages import Malformed, encode
+from transports.messages import Malformed, Message, encode
 
 MESSAGES_PATH = "/messages"
 
@@ -50,7 +51,12 @@ async def take_message(gateway: Gateway, caller: Caller, request: Request) -> No
         if refused := batch.refusal(session.relay, message):
             await send_json(request.send, 400, encode(refused))
             return
-        batch.receive_batch(session.relay, message, lambda replies: [stream.send(reply) for reply in replies])
+        batch.receive_batch(session.relay, message, partial(_send_batch, stream))
     else:
         session.relay.receive(message, session)
     await send_empty(request.send, 202)
+
+
+def _send_batch(stream: Stream, replies: list[Message]) -> None:
+    if replies:
+        stream.event(b"message", encode(replies))

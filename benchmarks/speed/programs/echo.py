@@ -1,0 +1,95 @@
+"""A legacy MCP server that costs almost nothing: `echo` answers with its `text`, repeated `times` times.
+
+    echo.py [--http PORT] [CATALOG]
+
+CATALOG is a JSON object of tool lists. On stdio all of them are listed after `echo`; on HTTP, /KEY lists that one.
+"""
+
+import json
+import os
+import sys
+
+ECHO = {
+    "name": "echo",
+    "description": "Repeat a text.",
+    "inputSchema": {"type": "object", "properties": {"text": {"type": "string"}, "times": {"type": "integer"}}},
+}
+
+
+def answer(body, tools):
+    request = json.loads(body)
+    if "id" not in request:
+        return b""
+    method, params = request["method"], request.get("params")
+    if method == "tools/call":
+        text = json.dumps(params["arguments"]["text"])[1:-1].encode() * params["arguments"]["times"]
+        outcome = b'"result":{"content":[{"type":"text","text":"%b"}]}' % text
+    elif method == "initialize":
+        info = {"serverInfo": {"name": "echo", "version": "1"}, "capabilities": {"tools": {}}}
+        outcome = b'"result":' + json.dumps({"protocolVersion": params["protocolVersion"], **info}).encode()
+    elif method == "tools/list":
+        outcome = b'"result":' + json.dumps({"tools": tools}).encode()
+    elif method == "ping":
+        outcome = b'"result":{}'
+    else:
+        outcome = b'"error":{"code":-32601,"message":"Method not found"}'
+    request_id = request["id"]
+    written_id = b"%d" % request_id if type(request_id) is int else json.dumps(request_id).encode()
+    return b'{"jsonrpc":"2.0","id":%b,%b}\n' % (written_id, outcome)
+
+
+def serve_stdio(catalog):
+    tools = [ECHO]
+    for number, listed in enumerate(catalog.values()):
+        tools += [{**tool, "name": f"s{number}_{tool['name']}"} for tool in listed]
+    rest = b""
+    while data := os.read(0, 2**16):
+        *lines, rest = (rest + data).split(b"\n")
+        sys.stdout.buffer.write(b"".join([answer(line, tools) for line in lines]))
+        sys.stdout.buffer.flush()
+
+
+def serve_http(port, catalog):
+    import asyncio
+
+    import httptools
+    import uvloop
+
+    class Connection(asyncio.Protocol):
+        def connection_made(self, transport):
+            self.transport, self.parser = transport, httptools.HttpRequestParser(self)
+
+        def data_received(self, data):
+            self.parser.feed_data(data)
+
+        def on_url(self, url):
+            self.key, self.body = url[1:].partition(b"?")[0].decode(), b""
+
+        def on_body(self, body):
+            self.body += body
+
+        def on_message_complete(self):
+            is_post = self.parser.get_method() == b"POST"
+            body = answer(self.body, catalog.get(self.key, [ECHO])) if is_post else b""
+            status = b"200 OK" if body else b"202 Accepted" if is_post else b"405 Method Not Allowed"
+            head = b"HTTP/1.1 %b\r\ncontent-type: application/json\r\ncontent-length: %d\r\n\r\n" % (status, len(body))
+            self.transport.write(head + body)
+
+    async def serve():
+        server = await asyncio.get_running_loop().create_server(Connection, "127.0.0.1", port, backlog=2048)
+        await server.serve_forever()
+
+    uvloop.run(serve())
+
+
+def read_catalog(paths):
+    if not paths:
+        return {}
+    with open(paths[0], "rb") as file:
+        return json.load(file)
+
+
+if sys.argv[1:2] == ["--http"]:
+    serve_http(int(sys.argv[2]), read_catalog(sys.argv[3:]))
+else:
+    serve_stdio(read_catalog(sys.argv[1:]))
