@@ -85,6 +85,7 @@ def excluded(pattern: str, names: Iterable[str]) -> list[str]:
         name
         for name in names
         if name == pattern
+        or fnmatchcase(name, pattern)
         or fnmatchcase(name.lower(), pattern.lower())
         or fnmatchcase(spelling := crewai_spelling(name), pattern)
         or (spelling and fnmatchcase(spelling, respelt))

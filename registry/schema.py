@@ -79,6 +79,9 @@ class GatewaySettings(Table):
     max_instances: Annotated[int, Field(gt=0)] = 512
     secrets: Annotated[Literal["keyring", "file"], Word] = "keyring"
     env_file: str = ".env"
+    embedding_model: str = "Xenova/all-MiniLM-L6-v2"
+    call_log_days: Annotated[float, Field(gt=0)] = 7
+    call_log_mb: Annotated[float, Field(ge=0)] = 64
 
     @property
     def max_message_bytes(self) -> int:

@@ -55,6 +55,7 @@ class Project:
             "HOME": str(home),
             "PATH": f"{Path(MCPGW).parent}:{os.environ['PATH']}",
             "MCPGW_CONFIG": str(self.config),
+            "HF_HUB_OFFLINE": "1",  # or every search would fetch the embedding model
         }
         self._wires = []
 

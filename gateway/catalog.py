@@ -1,0 +1,214 @@
+"""Keeps each server's lists: answers from what is stored, and fetches behind the answer."""
+
+import asyncio
+import contextlib
+import logging
+import os
+import time
+from collections.abc import Collection
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from sqlalchemy import Connection
+
+from gateway.pool.instance import Instance
+from gateway.pool.listing import METHODS
+from gateway.pool.slot import Slot
+from gateway.pool.variants import own_shape
+from gateway.server import Server
+from registry.listing import Listing
+from registry.offer import Entry
+from registry.store import catalogs
+from registry.store.database import StoreError
+from transports.failure import Failure
+from transports.tasks import spawn
+
+if TYPE_CHECKING:
+    from gateway.hub import Gateway
+    from gateway.relay.clients import Client
+
+_STARTS_AT_ONCE = 4 * (os.cpu_count() or 1)
+_TURN_SECONDS = 5  # after which a slow server no longer keeps the next from starting
+_SETTLING_ROUNDS = 3
+_SAVE_RETRY_SECONDS = 5
+_FIRST_RETRY_SECONDS = 1
+_LONGEST_RETRY_SECONDS = 300
+log = logging.getLogger("mcpgw")
+
+
+class Fetch:
+    def __init__(self, task: asyncio.Task[Failure | None]) -> None:
+        self.task = task
+        self.began = time.monotonic()
+
+
+class Catalog:
+    def __init__(self, gateway: "Gateway") -> None:
+        self._gateway = gateway
+        self._fetches: dict[tuple[Server, str], Fetch] = {}
+        self._turns = asyncio.Semaphore(_STARTS_AT_ONCE)
+        self._unsaved: dict[Server, None] = {}
+        self._saving: asyncio.Task[None] | None = None
+        self._save_again_at = 0.0
+        self._resets_seen = 0
+        self._retries: dict[tuple[Server, str], tuple[float, float]] = {}  # when, and after what delay
+
+    async def load(self, servers: Collection[Server]) -> None:
+        keys = [server.definition.key for server in servers]
+        try:
+            found = await self._gateway.store.run(lambda connection: catalogs.load(connection, keys))
+        except StoreError:
+            found = {}
+        for server in servers:
+            if not server.is_loaded and not server.stored.entries:
+                server.stored = found.get(server.definition.key, server.stored)
+            server.is_loaded = True
+
+    def freshen(self, server: Server, variant: str, cwd: str | None) -> Fetch | None:
+        """Start to fetch this list if it is missing or old. None if it is fresh, or it is too soon to try again."""
+        entry = server.stored.entries.get(variant)
+        if entry and 0 <= time.time() - entry.fetched < self._gateway.settings.catalog_ttl:
+            return None
+        if server.definition.disabled or server.list_backoff.refusal(time.monotonic()):
+            return None
+        return self._fetch_once(server, variant, cwd)
+
+    async def refresh(self, server: Server, variant: str, cwd: str | None) -> Failure | None:
+        """Fetch now, whatever is stored. The lists for other capabilities are dropped, and fetched when next asked."""
+        if under_way := self._fetches.get((server, variant)):
+            return await asyncio.shield(under_way.task)
+        server.backoff.forgive()
+        if failure := await asyncio.shield(self._fetch_once(server, variant, cwd).task):
+            return failure
+        before, kept = server.stored.entries, server.stored.entries.get(variant)
+        if kept and len(before) > 1:
+            server.stored.entries = {variant: kept}
+            self.save_soon(server)
+            for other in (entry for entry in before.values() if entry.listing != kept.listing):
+                self._gateway.announce(server, other, kept)
+        return None
+
+    def take(self, instance: Instance, listing: Listing) -> None:
+        """What an instance has just listed."""
+        slot, server = instance.slot, instance.server
+        entries, before = server.stored.entries, server.entry(slot.variant)
+        is_same = before is not None and before.listing == listing
+        if slot.is_private:
+            unchanged = instance.entry if instance.entry and instance.entry.listing == listing else None
+            instance.entry = unchanged or (before if before and is_same else Entry(listing, time.time()))
+            if slot.client and slot.instance is instance:
+                self.overlay(slot.client, slot, instance.entry)
+            return
+        entry = entries.get(slot.variant) if is_same else None
+        entry = instance.entry = entry or Entry(catalogs.shared_copy(listing, entries), 0)
+        entry.fetched = time.time()
+        entries.pop(slot.variant, None)  # so that the newest stands last
+        entries[slot.variant] = entry
+        server.list_backoff.started(time.monotonic())
+        self.save_soon(server)
+        if not is_same and (before or server.was_missed):
+            self._gateway.announce(server, before, entry)
+        server.was_missed = False
+
+    def overlay(self, client: "Client", slot: Slot, entry: Entry | None) -> None:
+        """Show a client its own instance's list or, with None, the stored one again."""
+        server, stored = slot.server, slot.server.entry(slot.variant)
+        before = client.overlays.pop(server, stored)
+        if entry:
+            client.overlays[server] = entry
+        if (after := entry or stored) and before is not after:
+            self._gateway.announce(server, before, after, client)
+
+    def save_soon(self, server: Server) -> None:
+        self._unsaved[server] = None
+        self._saving = self._saving or spawn(self._save())
+
+    def sweep(self, now: float) -> None:
+        if self._gateway.store.resets != self._resets_seen:
+            self._resets_seen = self._gateway.store.resets
+            self._unsaved |= {server: None for server in self._gateway.servers.values() if server.stored.entries}
+        if self._unsaved and now >= self._save_again_at:
+            self._saving = self._saving or spawn(self._save())
+        for (server, variant), (due, _) in list(self._retries.items()):
+            if server.retired or server.stored.entries:
+                del self._retries[server, variant]
+            elif now >= due and server.was_missed and self._gateway.is_watched(server):
+                self.freshen(server, variant, None)  # so that a host which stays connected gets it once it is back
+
+    async def close(self) -> None:
+        if self._saving:
+            await self._saving
+
+    def _fetch_once(self, server: Server, variant: str, cwd: str | None) -> Fetch:
+        if (server, variant) not in self._fetches:
+            self._fetches[server, variant] = Fetch(spawn(self._fetch(server, variant, cwd)))
+        return self._fetches[server, variant]
+
+    async def _fetch(self, server: Server, variant: str, cwd: str | None) -> Failure | None:
+        await self._turns.acquire()
+        work = spawn(self._list(server, variant, cwd))
+        await asyncio.wait([work], timeout=_TURN_SECONDS)
+        self._turns.release()
+        try:
+            failure = await work
+        finally:
+            del self._fetches[server, variant]
+        if failure:
+            now = time.monotonic()
+            server.list_backoff.failed(failure, now)
+            _, delay = self._retries.get((server, variant), (0, _FIRST_RETRY_SECONDS / 2))
+            delay = min(2 * delay, _LONGEST_RETRY_SECONDS)
+            if not server.definition.inline:
+                self._retries[server, variant] = now + delay, delay
+        return failure
+
+    async def _list(self, server: Server, variant: str, cwd: str | None) -> Failure | None:
+        if server.settings.shared:
+            slot = self._gateway.pool.shared_slot(server)
+        else:
+            shape = own_shape(variant, cwd if server.settings.cwd == "client" else None)
+            slot = Slot(self._gateway, server, shape, only_lists=True)
+        was_running = slot.instance is not None and slot.instance.is_ready
+        try:
+            async with slot.using() as instance:
+                failure = await asyncio.shield(instance.relist(METHODS) if was_running else _under_way(instance))
+                for _ in range(_SETTLING_ROUNDS):  # some servers add tools just after their start
+                    if instance.listing and not failure:
+                        await asyncio.wait([instance.listing])
+                return failure
+        except Failure as failure:
+            return failure
+        finally:
+            if slot.only_lists:
+                slot.close()
+
+    async def _save(self) -> None:
+        try:
+            while servers := list(self._unsaved):
+                self._unsaved.clear()
+                try:
+                    await self._write([server for server in servers if not server.retired])
+                except StoreError:
+                    self._unsaved |= dict.fromkeys(servers)
+                    self._save_again_at = time.monotonic() + _SAVE_RETRY_SECONDS
+                    return
+        finally:
+            self._saving = None
+
+    async def _write(self, servers: list[Server]) -> None:
+        copies = [(each.definition, replace(each.stored, entries=dict(each.stored.entries))) for each in servers]
+
+        def write(connection: Connection) -> None:
+            for definition, stored in copies:
+                catalogs.save(connection, definition, stored)
+
+        await self._gateway.store.run(write)
+
+    async def prune(self) -> None:
+        names = set(self._gateway.servers)
+        with contextlib.suppress(StoreError):
+            await self._gateway.store.run(lambda connection: catalogs.prune(connection, names))
+
+
+def _under_way(instance: Instance) -> asyncio.Task[Failure | None]:
+    return instance.listing or instance.relist(METHODS)

@@ -1,0 +1,20 @@
+"""Every limit that is not a setting. Each stands well above real use; docs/reliability.md explains them."""
+
+CONNECTIONS = 4096  # to the socket
+NAMED_CLIENTS = 4096  # those known by a session name or a token
+REQUESTS_IN_FLIGHT = 1024  # of one connection
+CALLS_PER_CLIENT = 4096  # across its connections, parked calls included
+INSTANCES_PER_TOKEN_SHARE = 0.5  # of max_instances, so that one token cannot take them all
+UNREAD_MESSAGES = 4  # times max_message_mb, unread by a client or queued for a server that is starting
+BATCH_PARTS = 256
+REFS = 20_000  # in one view
+INLINE_SERVERS = 256  # URLs and objects, on one connection
+SUBSCRIPTIONS = 1024  # of one connection
+QUESTIONS = 256  # requests of one instance that its clients have yet to answer
+INPUT_ROUNDS = 32  # of a modern server's `input_required`, answered for a legacy client
+INPUT_SECONDS = 900  # for a client to answer a server's request
+LISTED_ITEMS = 100_000  # in one list of one server, which is also held to max_message_mb
+LISTED_PAGES = 10_000
+LOG_BYTES = 4 * 2**20  # of a log file; one earlier file is kept
+LOG_BYTES_A_SECOND = 2**20
+DRAIN_SECONDS = 10  # for calls in flight when the daemon stops

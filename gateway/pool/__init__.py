@@ -1,0 +1,1 @@
+"""Live connections to servers: who gets which, and when each starts and stops."""

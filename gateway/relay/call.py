@@ -1,0 +1,306 @@
+"""One request on its way to a server and back. It is sent at most once, and ends exactly once."""
+
+import asyncio
+import math
+import time
+from typing import TYPE_CHECKING, Any
+
+from msgspec import Raw
+
+from gateway import limits
+from gateway.pool.instance import Instance
+from gateway.relay import asking, envelopes, naming
+from gateway.relay.record import CallRecord
+from gateway.relay.request import Request
+from gateway.server import Server
+from registry.listing import Tool
+from transports import revisions
+from transports.failure import Failure, SessionExpired
+from transports.messages import Fields, Message, read
+from transports.tasks import spawn
+
+if TYPE_CHECKING:
+    from gateway.relay.asking import Question
+
+_TRUE = Raw(b"true")
+_ONE_HOP_ERRORS = (revisions.HEADER_MISMATCH, revisions.UNSUPPORTED_REVISION)
+_VERDICTS = {
+    "unavailable": "The call was not sent.",
+    "outcome_unknown": "The call may have run, and is not sent again. Check its effect before you repeat it.",
+    "timeout": "The call was cancelled, but may have run.",
+}
+
+
+class Call:
+    # What few calls need is not set on each.
+    instance: Instance | None = None
+    sent_id: int | None = None
+    is_over = False
+    was_resent = False
+    rounds = 0
+    parked_as: str | None = None
+    held: Message | Failure | None = None  # the outcome, while the client has yet to come back for it
+    questions: dict[str, "Question"] | None = None
+    deadline = math.inf  # a start has its own
+
+    def __init__(self, request: Request, server: Server, name: str, tool: Tool | None = None) -> None:
+        self.request: Request | None = request  # None while parked
+        self.session = session = request.session
+        self.client = session.client
+        self.persona = request.persona
+        self.method = request.method
+        self.params = request.params
+        self.meta = request.meta
+        self.progress_token = request.meta.pop("progressToken", None)
+        self.server = server
+        self.name = name
+        self.tool = tool
+        self.began = time.monotonic()
+
+    def start(self, request: Request) -> None:
+        gateway, client = self.session.gateway, self.client
+        if gateway.is_stopping:
+            raise Failure("unavailable", "The gateway is stopping, so the call was not sent. Try again.")
+        if client.calls >= limits.CALLS_PER_CLIENT:
+            raise Failure("busy", f"This client has {limits.CALLS_PER_CLIENT} calls in flight. Wait for one to end.")
+        client.calls += 1
+        gateway.calls[self] = None
+        request.work = self
+        self._submit()
+
+    def begin(self, instance: Instance) -> None:
+        level = self.request and self.request.log_level
+        if level and instance.watch.needs_level(level, exactly=instance.slot.is_private and not self.persona.modern):
+            self.touch()
+            spawn(self._prepare(instance, level))
+        elif self.tool and (self.server.policy.lock or self.was_resent) and (instance.listing or not instance.entry):
+            self.touch()
+            spawn(self._prepare(instance, None))
+        else:
+            self.send(instance)
+
+    def send(self, instance: Instance) -> None:
+        peer, tool = instance.peer, self.tool
+        if tool and instance.entry and (self.server.policy.lock or peer.modern):
+            # The lock holds for what this instance lists, and its own schema says which headers it expects.
+            offer = instance.entry.offer(self.server.policy)
+            if self.server.policy.lock and tool.name not in offer.tools:
+                reason = offer.withheld.get(tool.name, "The server no longer lists it.")
+                self.refuse(naming.withheld(self.server, tool.name, reason))
+                return
+            tool = offer.tools.get(tool.name, tool)
+        # Every call gets a token, since progress also tells the gateway that a slow tool is alive.
+        self.sent_id = self.meta["progressToken"] = sent_id = peer.new_id()
+        self.params["_meta"] = self._stamped(instance) if peer.modern else self.meta
+        instance.was_called = True
+        self.deadline = time.monotonic() + self.server.call_timeout
+        peer.request(sent_id, self.method, self.params, self, tool.definition if tool else None)
+
+    def touch(self) -> None:
+        """The clock for the server stands still while it waits for the client."""
+        waits_for_client = self.questions or self.request is None
+        self.deadline = time.monotonic() + (limits.INPUT_SECONDS if waits_for_client else self.server.call_timeout)
+
+    def answered(self, reply: Message) -> None:
+        instance, self.sent_id = self.instance, None
+        assert instance is not None
+        self.server.call_failure = None
+        if reply.result is None:
+            if instance.peer.modern and read(reply.error, "code", int) in _ONE_HOP_ERRORS:
+                self._refused_unread(instance)
+                return
+            asking.note_url_errors(self, instance, reply)
+        elif instance.peer.modern and not asking.is_complete(reply.result) and not self.persona.modern:
+            asking.answer_for_legacy_client(self, instance, reply.result)
+            return
+        elif instance.peer.revision > self.persona.revision:
+            envelopes.fit_result(reply.result, self.method, self.persona.revision)
+        self.end(reply)
+
+    def failed(self, failure: Failure) -> None:
+        instance, was_sent, self.sent_id = self.instance, self.sent_id is not None, None
+        if self.is_over:
+            return
+        if isinstance(failure, SessionExpired) and was_sent and not self.was_resent:
+            self._resend()
+            return
+        if instance and was_sent and instance.is_ready:
+            if failure.code in ("unavailable", "needs_login"):
+                self.server.call_failure = failure
+                if instance.peer.modern and instance.pid is None:
+                    instance.drain()  # it holds no state, and whatever answers there next must be greeted anew
+            elif failure.code == "outcome_unknown":
+                self._abandon(instance)
+        self.end(failure)
+
+    def expire(self) -> None:
+        if self.request is None:
+            self.cancel("the client did not come back with its answers")
+            return
+        silence = (
+            f"it sent no reply or progress for {self.server.call_timeout:g} s. If it needs longer, raise call_timeout"
+        )
+        unanswered = f"its question to the client was not answered within {limits.INPUT_SECONDS} s"
+        self._stop_server("timed out")
+        self.end(Failure("timeout", unanswered if self.questions else silence))
+
+    def give_up(self, reason: str) -> None:
+        if self.request is None:
+            self.cancel(reason)
+        else:
+            was_sent = self.sent_id is not None or self.rounds
+            self._stop_server(reason)
+            self.end(Failure("outcome_unknown" if was_sent else "unavailable", reason))
+
+    def cancel(self, reason: str | None) -> None:
+        self._stop_server(reason)
+        self._settle("cancelled", None)
+        self.unpark()
+
+    def refuse(self, error: Exception) -> None:
+        self._settle("rpc_error", None, str(error))
+        if self.request:
+            self.request.refuse(error)
+
+    def end(self, outcome: Message | Failure) -> None:
+        if isinstance(outcome, Failure):
+            self._settle(outcome.code, None, outcome.message)
+        elif (result := outcome.result) is None:
+            self._settle("rpc_error", outcome.error, f"JSON-RPC error {read(outcome.error, 'code', int)}")
+        else:
+            self._settle("tool_error" if result.get("isError") == _TRUE else "ok", result)
+        if self.request is None:
+            self.held = outcome
+        else:
+            self.deliver(self.request, outcome)
+
+    def deliver(self, request: Request, outcome: Message | Failure) -> None:
+        if isinstance(outcome, Failure):
+            text = self.server.explain(outcome)
+            if verdict := _VERDICTS.get(outcome.code):
+                text += ("\n" if "\n" in text else " ") + verdict
+            request.fail(outcome.code, text)
+        elif outcome.result is None:
+            asking.pass_on_error(self, request, outcome.error or {})
+        else:
+            if self.client.lost and (notice := self.client.lost.pop(self.server.name, None)):
+                envelopes.add_meta(outcome.result, "mcpgw/notice", {"code": "state_lost", "message": notice})
+            if self.persona.modern and "requestState" in outcome.result and not asking.is_complete(outcome.result):
+                asking.seal_state(self, outcome.result)
+            if self.persona.modern and "inputRequests" in outcome.result and not asking.is_complete(outcome.result):
+                asking.sign_questions(self.server, outcome.result)
+            request.pass_on(outcome.result)
+
+    def unpark(self) -> None:
+        if self.parked_as:
+            del self.client.parked[self.parked_as]
+            self.parked_as = None
+            if self.is_over:
+                self._forget()
+
+    def _submit(self) -> None:
+        try:
+            instance = self.session.slot(self.server, self.persona).start()
+            if not instance.is_ready:
+                self._queue_on(instance)
+        except Failure as failure:
+            self.end(failure)
+        else:
+            self.instance = instance
+            instance.admit(self)
+
+    def _queue_on(self, instance: Instance) -> None:
+        if instance.queued_bytes > limits.UNREAD_MESSAGES * self.session.gateway.settings.max_message_bytes:
+            raise Failure("busy", "it is starting, and too much is already waiting for it. Try again")
+        instance.queued_bytes += _size(self.params.get("arguments"))
+
+    async def _prepare(self, instance: Instance, level: str | None) -> None:
+        if level:
+            await instance.watch.set_level(level)
+        failure = None
+        if self.tool and (self.server.policy.lock or self.was_resent) and (instance.listing or not instance.entry):
+            failure = await asyncio.shield(instance.listing or instance.relist(["tools"]))
+        if self.is_over:
+            return
+        if failure and self.server.policy.lock:
+            self.end(Failure("unavailable", f"its tools could not be checked against the lock file: {failure}"))
+        else:
+            self.send(instance)
+
+    def _stamped(self, instance: Instance) -> Fields:
+        meta = self.meta | self.session.declared(self.server, self.persona).stamp
+        level = self.request and self.request.log_level
+        # A legacy client that sets no level is sent every log message.
+        if level or (self.persona.introduced and not self.persona.modern):
+            meta[revisions.META_LOG_LEVEL] = level or "debug"
+        return meta
+
+    def _refused_unread(self, instance: Instance) -> None:
+        """The schema or the revision that we knew is out of date. HTTP turns such a request away before it runs."""
+        is_remote = instance.pid is None
+        if is_remote:
+            instance.drain()
+        if is_remote and not self.was_resent:
+            self._resend()
+        else:
+            self.end(Failure("unavailable", "it refused the request's revision or routing headers"))
+
+    def _resend(self) -> None:
+        instance, self.instance, self.was_resent, self.deadline = self.instance, None, True, math.inf
+        if instance:
+            instance.release(self)
+        self._submit()
+
+    def _stop_server(self, reason: str | None) -> None:
+        if self.instance and self.sent_id is not None:
+            self.instance.peer.cancel(self.sent_id, reason)
+            self.sent_id = None
+            self._abandon(self.instance)
+
+    def _abandon(self, instance: Instance) -> None:
+        """The tool may run on, so for a while whatever a shared server asks may be meant for this client."""
+        if not instance.slot.is_private:
+            now = time.monotonic()
+            instance.abandoned.pop(self.client.serial, None)
+            instance.abandoned[self.client.serial] = now + self.server.call_timeout
+            while len(instance.abandoned) > 2:  # two clients are enough to leave everyone in doubt
+                del instance.abandoned[next(iter(instance.abandoned))]
+
+    def _settle(self, outcome: str, payload: Fields | None, reason: str | None = None) -> None:
+        if self.is_over:
+            return
+        self.is_over = True
+        now = time.monotonic()
+        if self.questions:
+            asking.drop_questions(self, was_answered=payload is not None)
+        if instance := self.instance:
+            instance.slot.last_used = now
+            instance.release(self)
+        if self.parked_as is None:
+            self._forget()
+        if observers := self.session.gateway.observers:
+            record = self._record(outcome, payload, now - self.began)
+            record.reason = reason
+            for observer in observers:
+                observer(record)
+
+    def _forget(self) -> None:
+        self.client.calls -= 1
+        del self.session.gateway.calls[self]
+
+    def _record(self, outcome: str, payload: Fields | None, seconds: float) -> CallRecord:
+        client, arguments = self.client, self.params.get("arguments")
+        sizes = _size(arguments), sum(map(_size, payload.values())) if payload else 0
+        when, who = (time.time() - seconds, seconds), (client.label, client.access.profile)
+        record = CallRecord(*when, *who, self.server.name, self.method, self.name, *sizes, outcome)
+        if self.method == "resources/read":
+            record.name = self.server.mask(self.name.partition("?")[0])
+        if "traceparent" in self.meta:
+            record.traceparent = read(self.meta, "traceparent", str)
+        if self.server.settings.log_payloads:
+            record.arguments, record.result = arguments, payload and dict(payload)
+        return record
+
+
+def _size(value: Any) -> int:
+    return len(value) if type(value) is Raw else 0

@@ -1,0 +1,13 @@
+"""The way back to a client. Each listener has its own; the relay knows no more of a listener than this."""
+
+from typing import Protocol
+
+from transports.messages import Message
+
+
+class Channel(Protocol):
+    def send(self, message: Message) -> None:
+        """Neither waits nor raises."""
+
+    def dropped(self) -> None:
+        """The request was cancelled, so no reply follows."""

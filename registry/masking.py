@@ -1,0 +1,67 @@
+"""Hides credentials in text that the gateway did not write: a server's stderr, or a library's error."""
+
+import json
+import re
+from collections.abc import Iterator
+from urllib.parse import quote, unquote, unquote_plus
+
+from registry.schema import ServerSettings
+
+MASK = "***"
+SHORTEST_MASKED = 8  # a shorter value would blank out ordinary words
+_CREDENTIAL_NAME = re.compile(r"key|token|secret|passw|pwd|auth|credential|cookie|header", re.IGNORECASE)
+
+
+class Masker:
+    def __init__(self, parent: "Masker | None" = None) -> None:
+        self._parent = parent
+        self._values: set[str] = set()
+        self._longest_first: list[str] | None = []
+
+    def add(self, value: str) -> None:
+        # Logs are masked a line at a time, and programs print values escaped.
+        forms = (value, *value.splitlines(), quote(value, safe="", errors="replace"), json.dumps(value)[1:-1])
+        if len(value) >= SHORTEST_MASKED:
+            self._values.update(form.strip() for form in forms if len(form.strip()) >= SHORTEST_MASKED)
+            self._longest_first = None
+
+    def __call__(self, text: str) -> str:
+        for value in self._sorted():
+            if value in text:
+                text = text.replace(value, MASK)
+        return self._parent(text) if self._parent else text
+
+    def _sorted(self) -> list[str]:
+        if self._longest_first is None:
+            self._longest_first = sorted(self._values, key=len, reverse=True)
+        return self._longest_first
+
+
+def credentials_in(settings: ServerSettings) -> Iterator[str]:
+    """The values in a server's table that may be credentials although no placeholder marks them."""
+    for value in settings.headers.values():
+        yield from _with_its_parts(value)
+    for name, value in settings.env.items():
+        yield from _with_its_parts(value) if _CREDENTIAL_NAME.search(name) else credentials_in_url(value)
+    for before, argument in zip(["", *settings.args], settings.args, strict=False):
+        name, _, value = argument.partition("=")
+        if before.startswith("-") and "=" not in before and _CREDENTIAL_NAME.search(before):
+            yield from _with_its_parts(argument)
+        if _CREDENTIAL_NAME.search(name):
+            yield from _with_its_parts(value)
+        yield from credentials_in_url(argument)
+    yield from credentials_in_url(settings.url or "")
+    if settings.oauth:
+        yield from (settings.oauth.client_secret or "", settings.oauth.private_key or "")
+
+
+def credentials_in_url(text: str) -> Iterator[str]:
+    address, _, query = text.partition("://")[2].partition("?")
+    user = address.partition("/")[0].rpartition("@")[0]
+    for value in (user, user.partition(":")[2], query, *(pair.partition("=")[2] for pair in query.split("&"))):
+        yield from (value, unquote(value), unquote_plus(value))
+
+
+def _with_its_parts(value: str) -> tuple[str, str]:
+    """`Bearer abc` turns up as `abc` too."""
+    return value, value.rpartition(" ")[2]

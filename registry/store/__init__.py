@@ -1,0 +1,1 @@
+"""The database: catalogs, and whatever else must outlive the daemon."""

@@ -1,0 +1,75 @@
+"""Reads and writes the stored lists, and what is known of how to greet each server."""
+
+import contextlib
+import itertools
+import time
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from msgspec import DecodeError, json
+from sqlalchemy import Connection, delete, insert, select
+
+from registry.definition import Definition
+from registry.listing import Listing
+from registry.offer import Entry
+from registry.store.tables import catalogs, verdicts
+
+_KEYS_PER_QUERY = 500
+_UNUSED_SECONDS = 30 * 86400
+_MOST_UNUSED = 1000
+
+
+class Greeting(NamedTuple):
+    transport: str
+    lacks: str | None
+    revision: str
+
+
+@dataclass
+class Stored:
+    entries: dict[str, Entry] = field(default_factory=dict)
+    greeting: Greeting | None = None
+
+
+def load(connection: Connection, keys: Collection[str]) -> dict[str, Stored]:
+    found = {key: Stored() for key in keys}
+    remaining = iter(found)
+    while some := list(itertools.islice(remaining, _KEYS_PER_QUERY)):
+        for row in connection.execute(select(catalogs).where(catalogs.c.key.in_(some)).order_by(catalogs.c.fetched)):
+            with contextlib.suppress(DecodeError, UnicodeDecodeError):  # a damaged list is fetched again
+                entries = found[row.key].entries
+                entries[row.variant] = Entry(shared_copy(json.decode(row.listing, type=Listing), entries), row.fetched)
+        for row in connection.execute(select(verdicts).where(verdicts.c.key.in_(some))):
+            found[row.key].greeting = Greeting(row.transport, row.lacks, row.revision)
+    return found
+
+
+def shared_copy(listing: Listing, entries: dict[str, Entry]) -> Listing:
+    """Most servers list the same to every client, and one copy in memory is enough."""
+    return next((entry.listing for entry in entries.values() if entry.listing == listing), listing)
+
+
+def save(connection: Connection, definition: Definition, stored: Stored) -> None:
+    """Replace all that is stored of this server, under this key or an earlier one."""
+    key, name = definition.key, None if definition.inline else definition.name
+    connection.execute(delete(catalogs).where(catalogs.c.key == key))
+    connection.execute(delete(verdicts).where(verdicts.c.key == key))
+    if name:
+        connection.execute(delete(catalogs).where(catalogs.c.server == name))
+    for variant, entry in stored.entries.items():
+        row = {"key": key, "variant": variant, "server": name, "fetched": entry.fetched}
+        connection.execute(insert(catalogs), row | {"listing": json.encode(entry.listing)})
+    if stored.greeting:
+        connection.execute(insert(verdicts), {"key": key, **stored.greeting._asdict()})
+
+
+def prune(connection: Connection, names_in_use: Collection[str]) -> None:
+    """Forget the old lists of servers that the config does not name."""
+    rows = connection.execute(select(catalogs.c.key, catalogs.c.server, catalogs.c.fetched))
+    unused = sorted(((row.fetched, row.key) for row in rows if row.server not in names_in_use), reverse=True)
+    for rank, (fetched, key) in enumerate(unused):
+        if rank >= _MOST_UNUSED or fetched < time.time() - _UNUSED_SECONDS:
+            connection.execute(delete(catalogs).where(catalogs.c.key == key))
+    if orphans := connection.scalars(select(verdicts.c.key).where(verdicts.c.key.not_in(select(catalogs.c.key)))).all():
+        connection.execute(delete(verdicts).where(verdicts.c.key.in_(orphans[:_KEYS_PER_QUERY])))

@@ -1,0 +1,107 @@
+"""The SQLite file, used from one thread so that the daemon's loop never waits for a disk."""
+
+import asyncio
+import logging
+import sqlite3
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+from sqlalchemy import URL, Connection, create_engine, event, inspect, text
+from sqlalchemy.exc import DBAPIError
+
+from mcpgw.errors import McpgwError
+
+T = TypeVar("T")
+MIGRATIONS = Path(__file__).with_name("migrations")
+_BUSY_SECONDS = 2
+_CORRUPT = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+log = logging.getLogger("mcpgw")
+
+
+class StoreError(McpgwError):
+    pass
+
+
+class Database:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.error: str | None = None  # why the last transaction failed
+        self.resets = 0  # how often a corrupt file has been set aside
+        self._is_current = False
+        self._thread = ThreadPoolExecutor(1, "store")
+        self._engine = create_engine(
+            URL.create("sqlite", database=str(path)),
+            connect_args={"timeout": _BUSY_SECONDS, "isolation_level": None},
+            hide_parameters=True,
+        )
+        event.listen(self._engine, "connect", _prepare)
+        # The driver would not begin a transaction for a migration's statements.
+        event.listen(self._engine, "begin", lambda connection: connection.exec_driver_sql("BEGIN"))
+
+    async def run(self, work: Callable[[Connection], T]) -> T:
+        """Run `work` in one transaction."""
+        return await asyncio.get_running_loop().run_in_executor(self._thread, self._run, work)
+
+    async def close(self) -> None:
+        await asyncio.get_running_loop().run_in_executor(self._thread, self._engine.dispose)
+        self._thread.shutdown()
+
+    def _run(self, work: Callable[[Connection], T]) -> T:
+        try:
+            try:
+                result = self._transact(work)
+            except DBAPIError as error:
+                if getattr(error.orig, "sqlite_errorcode", 0) & 0xFF not in _CORRUPT:
+                    raise
+                self._set_aside()
+                result = self._transact(work)
+        except (DBAPIError, OSError, StoreError) as error:
+            reason = f"{self.path} cannot be used: {error.orig if isinstance(error, DBAPIError) else error}"
+            if reason != self.error:
+                log.warning("%s. Calls go on, and catalogs are kept in memory meanwhile.", reason)
+            self.error = reason
+            raise StoreError(reason) from None
+        self.error = None
+        return result
+
+    def _transact(self, work: Callable[[Connection], T]) -> T:
+        if not self._is_current:
+            self.path.touch(0o600)
+            with self._engine.begin() as connection:
+                _migrate(connection)
+            self._is_current = True
+        with self._engine.begin() as connection:
+            return work(connection)
+
+    def _set_aside(self) -> None:
+        self._engine.dispose()
+        aside = f"{self.path}.corrupt-{time.time_ns()}"
+        for suffix in ("", "-wal", "-shm"):
+            if (part := Path(f"{self.path}{suffix}")).exists():
+                part.rename(aside + suffix)
+        log.warning("The database was corrupt. It is kept as %s, and a new one is begun.", aside)
+        self._is_current = False
+        self.resets += 1
+
+
+def _prepare(connection: sqlite3.Connection, _: object) -> None:
+    connection.execute("PRAGMA journal_mode = WAL")
+    connection.execute("PRAGMA synchronous = NORMAL")
+
+
+def _migrate(connection: Connection) -> None:
+    known = sorted(path.name.partition("_")[0] for path in MIGRATIONS.glob("versions/[0-9]*.py"))
+    is_new = not inspect(connection).has_table("alembic_version")
+    current = None if is_new else connection.scalar(text("SELECT version_num FROM alembic_version"))
+    if current == known[-1]:
+        return  # importing alembic would double the time to start
+    if current is not None and current not in known:
+        raise StoreError("a newer mcpgw wrote it. Upgrade mcpgw")
+    from alembic import command, config
+
+    settings = config.Config(attributes={"connection": connection})
+    settings.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    command.upgrade(settings, "head")
