@@ -7,6 +7,7 @@ from enum import Enum
 from typing import TYPE_CHECKING, Any, Protocol
 
 from gateway.pool import listing
+from gateway.pool.abandoned import Abandoned
 from gateway.pool.dialing import dial
 from gateway.pool.watch import Stream, Watch
 from registry.listing import Kind
@@ -55,9 +56,9 @@ class Instance:
         self.entry: Entry | None = None  # what it listed last
         self.listing: asyncio.Task[Failure | None] | None = None  # ends once every change announced so far is in
         self.has_announced = False
+        self.abandoned = Abandoned()
         # Kept for the relay, which alone knows what they hold.
         self.questions: dict[Any, Any] = {}
-        self.abandoned: dict[Any, float] = {}
         self.elicitations: dict[str, Any] = {}
         self._gateway = slot.gateway
         self._early: list[tuple[Peer, Message]] = []

@@ -118,19 +118,19 @@ class Call:
         self.end(reply)
 
     def failed(self, failure: Failure) -> None:
-        instance, was_sent, self.sent_id = self.instance, self.sent_id is not None, None
+        instance, sent_id, self.sent_id = self.instance, self.sent_id, None
         if self.is_over:
             return
-        if isinstance(failure, SessionExpired) and was_sent and not self.was_resent:
+        if isinstance(failure, SessionExpired) and sent_id is not None and not self.was_resent:
             self._resend()
             return
-        if instance and was_sent and instance.is_ready:
+        if instance and sent_id is not None and instance.is_ready:
             if failure.code in ("unavailable", "needs_login"):
                 self.server.call_failure = failure
                 if instance.peer.modern and instance.pid is None:
                     instance.drain()  # it holds no state, and whatever answers there next must be greeted anew
             elif failure.code == "outcome_unknown":
-                self._abandon(instance)
+                self._abandon(instance, sent_id)
         self.end(failure)
 
     def expire(self) -> None:
@@ -252,19 +252,14 @@ class Call:
         self._submit()
 
     def _stop_server(self, reason: str | None) -> None:
-        if self.instance and self.sent_id is not None:
-            self.instance.peer.cancel(self.sent_id, reason)
-            self.sent_id = None
-            self._abandon(self.instance)
+        sent_id, self.sent_id = self.sent_id, None
+        if self.instance and sent_id is not None:
+            self.instance.peer.cancel(sent_id, reason)
+            self._abandon(self.instance, sent_id)
 
-    def _abandon(self, instance: Instance) -> None:
-        """The tool may run on, so for a while whatever a shared server asks may be meant for this client."""
-        if not instance.slot.is_private:
-            now = time.monotonic()
-            instance.abandoned.pop(self.client.serial, None)
-            instance.abandoned[self.client.serial] = now + self.server.call_timeout
-            while len(instance.abandoned) > 2:  # two clients are enough to leave everyone in doubt
-                del instance.abandoned[next(iter(instance.abandoned))]
+    def _abandon(self, instance: Instance, sent_id: int) -> None:
+        if not (instance.slot.is_private or instance.peer.modern):
+            instance.abandoned.add(instance.peer, sent_id, self.client.serial, self.server.call_timeout)
 
     def _settle(self, outcome: str, payload: Fields | None, reason: str | None = None) -> None:
         if self.is_over:

@@ -1,6 +1,5 @@
 """Where a server's own messages go. On a shared instance, to a client only when it is certain whose they are."""
 
-import time
 from typing import TYPE_CHECKING, cast
 
 from gateway.pool.instance import Instance
@@ -37,8 +36,8 @@ def route(instance: Instance, message: Message, cause: Pending | None) -> None:
                 stream.acknowledged()
         case "notifications/cancelled":
             cancelled = read_id(params, "requestId")
-            if instance.peer.modern and isinstance(stream_ended := pending.get(cancelled), Stream):
-                pending.pop(cancelled).answered(Message("2.0", result={})) if stream_ended else None
+            if isinstance(pending.get(cancelled), Stream):
+                pending.pop(cancelled).answered(Message("2.0", result={}))
             elif question := instance.questions.get(cancelled):
                 question.withdraw()
         case "notifications/elicitation/complete":
@@ -80,11 +79,7 @@ def _caller(instance: Instance, cause: Pending | None) -> Call | None:
             if last and last.client is not work.client:
                 return None
             last = last if last and last.request and not work.request else work  # one that is parked cannot be told
-    if last and instance.abandoned:
-        now = time.monotonic()
-        if any(until > now and client != last.client.serial for client, until in instance.abandoned.items()):
-            return None
-    return last
+    return None if last and instance.abandoned.may_belong_to_other_than(last.client.serial) else last
 
 
 def _private_audience(instance: Instance) -> list["Session"]:
