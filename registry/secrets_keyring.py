@@ -12,6 +12,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
+from urllib.parse import quote, unquote
 
 from mcpgw.locations import state_home
 from registry.secrets_files import DEADLINE_SECONDS, SecretError, Table, secrets_folder
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+_STORED_AS_IS = "!\"#$&'()*+,/:;<=>?@[]^`{|}"
 _BUS_VARIABLE = "DBUS_SESSION_BUS_ADDRESS"
 _INHERITED_BUS = os.environ.get(_BUS_VARIABLE)
 _OR_FILE = 'set `secrets = "file"` under [gateway] in the config, to keep secrets in a file that only you can read.'
@@ -44,10 +46,12 @@ class KeyringVault:
         _ask(lambda keyring: keyring.get_password(self._service, "mcpgw:check"), seconds)
 
     def read(self, name: str) -> str | None:
-        return _ask(lambda keyring: keyring.get_password(self._service, name))
+        held = _ask(lambda keyring: keyring.get_password(self._service, name))
+        return None if held is None else unquote(held)
 
     def write(self, name: str, value: str) -> None:
-        _ask(lambda keyring: keyring.set_password(self._service, name, value))
+        # A gnome-keyring without a password writes values unescaped. One line break makes it lose the whole keyring.
+        _ask(lambda keyring: keyring.set_password(self._service, name, quote(value, safe=_STORED_AS_IS)))
         self._names.put(name, "")
         if _INHERITED_BUS:
             _last_bus().put("address", _INHERITED_BUS)

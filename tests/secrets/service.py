@@ -37,10 +37,19 @@ class SecretService(contextlib.AbstractContextManager):
         )
         self.address = self._env["DBUS_SESSION_BUS_ADDRESS"] = self._session.stdout.readline().strip()
         self._keyring = None
+        self._has_no_password = False
 
     def __exit__(self, *_):
         self.stop()
         self._session.communicate()
+
+    def without_password(self):
+        """Make the default keyring a text file, as desktops with automatic login do."""
+        keyrings = self.folder / ".local/share/keyrings"
+        keyrings.mkdir(parents=True)
+        (keyrings / "open.keyring").write_text("[keyring]\ndisplay-name=open\n")
+        (keyrings / "default").write_text("open")
+        self._has_no_password = True
 
     def unlock(self):
         """Start the keyring anew with its password, as logging in to a desktop does."""
@@ -76,6 +85,8 @@ class SecretService(contextlib.AbstractContextManager):
         from secretstorage import SecretStorageException
 
         with contextlib.suppress(SecretStorageException), self._collection() as collection:
+            if self._has_no_password:
+                collection.unlock()
             return not collection.is_locked()
 
     @contextlib.contextmanager

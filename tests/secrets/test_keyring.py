@@ -41,6 +41,17 @@ def test_unlocked(project, keyring):
     assert project.json("secret", "list") == []
 
 
+def test_a_value_of_several_lines_does_not_destroy_a_keyring_without_a_password(project, keyring):
+    value = " first line\n[second]\r\nback\\slash \\n 100%25 é"
+    keyring.without_password()
+    keyring.unlock()
+    project.run("secret", "set", "other", input=VALUE)
+    project.run("secret", "set", "key", input=value)
+    keyring.unlock()
+    assert VALUE in keyring.values()
+    assert key_seen_by(project.wire()) == value
+
+
 def test_a_daemon_that_a_host_started_finds_the_bus(project, keyring):
     keyring.unlock()
     project.run("secret", "set", "key", input=VALUE)
