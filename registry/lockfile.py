@@ -18,6 +18,8 @@ from registry.files import MAX_FILE_BYTES, read_text, write_atomically
 from registry.hidden import reveal
 from registry.listing import Item
 
+NOT_LOCKED = "It is not in the lock file. Review it with `mcpgw diff`, and approve it with `mcpgw lock`."
+CHANGED = "It has changed since it was locked. Review it with `mcpgw diff`, and approve it with `mcpgw lock`."
 _HEADER = """\
 # The tool definitions that are approved. While this file exists, mcpgw withholds every other one.
 # `mcpgw diff` shows what has changed, and `mcpgw lock` writes this file again.
@@ -59,14 +61,14 @@ class Lock:
         """Why the tool is withheld; None if it is approved."""
         approved = self.by_tool.get((server, item.name))
         if not approved:
-            return "It is not in the lock file. Review it with `mcpgw diff`, and approve it with `mcpgw lock`."
+            return NOT_LOCKED
         try:
             canonical = _canonical(item.decoded())
         except (ValueError, RecursionError):
             return "Its definition cannot be read, so it cannot be compared with the lock file."
         if any(canonical == approval.canonical for approval in approved):
             return None
-        return "It has changed since it was locked. Review it with `mcpgw diff`, and approve it with `mcpgw lock`."
+        return CHANGED
 
 
 class _Table(msgspec.Struct, forbid_unknown_fields=True):

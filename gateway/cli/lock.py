@@ -1,7 +1,7 @@
 """`mcpgw lock` and `mcpgw diff`. Both ask the servers anew, so neither rests on an old catalog."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 import click
 import msgspec
@@ -15,6 +15,7 @@ from registry import lockfile, refs
 from registry.drift import Change, Drift
 from registry.hidden import reveal
 from registry.lockfile import Lock
+from registry.ref_filter import RefFilter
 
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 _refs_argument = click.argument("texts", metavar="[REF]...", nargs=-1)
@@ -78,29 +79,15 @@ def diff_command(context: Context, texts: tuple[str, ...], as_json: bool) -> Non
 def _compare(context: Context, link: Link, lock: Lock, texts: Sequence[str]) -> tuple[Drift, list[Change]]:
     reload(link, context.location)
     configured = [server["name"] for server in link.request("mcpgw/status")["servers"]]
-    chosen = [_parse(text, {*configured, *(server for server, _ in lock.by_tool)}) for text in texts]
-    named = {ref.server for ref in chosen if not ref.excludes}
-    only = {"servers": sorted(named.intersection(configured))} if named and refs.EVERY_SERVER not in named else {}
+    chosen = RefFilter(texts)
+    known = {refs.EVERY_SERVER, *configured, *(server for server, _ in lock.by_tool)}
+    if unknown := next((ref for ref in chosen.refs if ref.server not in known), None):
+        hint = refs.did_you_mean(refs.suggestions(unknown.server, known))
+        raise McpgwError(f"`{unknown}` names no server of the config or the lock file.{hint}")
+    named = chosen.granted_servers
+    only = {} if refs.EVERY_SERVER in named else {"servers": sorted(named.intersection(configured))}
     drift = Drift(lock, link.request("mcpgw/listed", {"refresh": True, **only}), configured)
-    return drift, [change for change in drift.changes() if not chosen or _selects(chosen, change)]
-
-
-def _parse(text: str, servers: Collection[str]) -> refs.Ref:
-    ref = refs.parse(text)
-    if ref.server != refs.EVERY_SERVER and ref.server not in servers:
-        hint = refs.did_you_mean(refs.suggestions(ref.server, servers))
-        raise McpgwError(f"`{ref}` names no server of the config or the lock file.{hint}")
-    return ref
-
-
-def _selects(chosen: Sequence[refs.Ref], change: Change) -> bool:
-    matching = [
-        ref
-        for ref in chosen
-        if ref.server in (refs.EVERY_SERVER, change.server)
-        and (ref.tool is None or (refs.excluded if ref.excludes else refs.granted)(ref.tool, [change.name]))
-    ]
-    return bool(matching) and not any(ref.excludes for ref in matching)
+    return drift, [change for change in drift.changes() if chosen.admits(change.server, change.name)]
 
 
 def _report(context: Context, drift: Drift, changes: list[Change], as_json: bool, *, diffs: bool) -> None:

@@ -1,0 +1,59 @@
+// The two charts of the Calls page. They are drawn at their size on screen, so their text is never stretched.
+
+import { h } from "./dom.js";
+import { clock, compact, count, duration } from "./format.js";
+
+const [HEIGHT, LEFT, TOP, BOTTOM] = [150, 54, 10, 128];
+
+/** The first round number at or above `value`, whose half is round too. */
+function ceiling(value) {
+  const scale = 10 ** Math.floor(Math.log10(value));
+  return scale * [1, 2, 3, 4, 6, 8, 10].find((step) => step * scale >= value * 0.999999);
+}
+
+function chart({ points }, width, label, { highest, format, marks, explain }) {
+  const [top, slot] = [ceiling(highest || 1), (width - LEFT) / points.length];
+  const x = (place) => LEFT + place * slot;
+  const y = (value) => BOTTOM - ((BOTTOM - TOP) * value) / top;
+  const rules = [0, top / 2, top].map((value) => [
+    h("line.rule", { x1: LEFT, x2: width, y1: y(value), y2: y(value) }),
+    h("text", { x: LEFT - 8, y: y(value) + 4, "text-anchor": "end" }, value ? format(value) : "0"),
+  ]);
+  const times = [[0, "start"], [points.length / 2, "middle"], [points.length, "end"]].map(([place, anchor]) =>
+    h("text", { x: x(place), y: HEIGHT - 4, "text-anchor": anchor }, points[place] ? clock(points[place].time * 1000) : "now"));
+  const hovers = points.map((point, place) =>
+    h("rect.hover", { x: x(place), y: TOP, width: slot, height: BOTTOM - TOP }, h("title", `${clock(point.time * 1000)}: ${explain(point)}`)));
+  return h("svg.chart", { width, height: HEIGHT, role: "img", "aria-label": label }, rules, times, h("g", marks(x, y, slot)), h("g", hovers));
+}
+
+export function rateChart(timeline, width) {
+  const { points, step } = timeline;
+  const total = (key) => points.reduce((sum, point) => sum + point[key], 0);
+  const explain = (point) => `${count(point.calls, "call")}, ${count(point.errors, "error")}`;
+  return chart(timeline, width, `Calls a second. In all: ${explain({ calls: total("calls"), errors: total("errors") })}`, {
+    highest: Math.max(...points.map((point) => point.calls / step)),
+    format: compact,
+    explain,
+    marks: (x, y, slot) => points.map((point, place) => ["calls", "errors"].filter((key) => point[key]).map((key) => {
+      const height = Math.max(BOTTOM - y(point[key] / step), 2);
+      return h(`rect.${key}`, { x: x(place) + slot * 0.14, y: BOTTOM - height, width: slot * 0.72, height, rx: 1.5 });
+    })),
+  });
+}
+
+export function latencyChart(timeline, width) {
+  const { points } = timeline;
+  const highest = Math.max(...points.map((point) => point.p95 ?? 0));
+  return chart(timeline, width, `Latency. The highest 95th percentile: ${duration(highest)}`, {
+    highest,
+    format: duration,
+    explain: (point) => `median ${duration(point.p50)}, p95 ${duration(point.p95)}`,
+    marks: (x, y, slot) => ["p95", "p50"].map((key) => {
+      // A line of no length, with round ends, is the dot of a step that stands alone.
+      const steps = points.map((point, place) => point[key] == null
+        ? "" : `${points[place - 1]?.[key] == null ? "M" : "L"}${x(place) + slot / 2} ${y(point[key])}h0`);
+      const alone = steps.filter((step, place) => step && !steps[place - 1] && !steps[place + 1]);
+      return [h(`path.${key}`, { d: steps.join("") }), h(`path.${key}.dots`, { d: alone.join("") })];
+    }),
+  });
+}

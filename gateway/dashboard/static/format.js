@@ -1,0 +1,41 @@
+const whole = new Intl.NumberFormat("en");
+const short = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+const times = new Intl.DateTimeFormat(undefined, { hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23" });
+const days = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric" });
+
+export const NONE = "–";
+export const number = (value) => (value == null ? NONE : whole.format(value));
+export const compact = (value) => short.format(value);
+export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
+export const clock = (time) => times.format(new Date(time));
+export const pretty = (value) => JSON.stringify(value, null, 2);
+
+export function moment(time) {
+  const isToday = new Date(time).toDateString() === new Date().toDateString();
+  return isToday ? clock(time) : `${days.format(new Date(time))} ${clock(time)}`;
+}
+
+export function duration(milliseconds) {
+  if (milliseconds == null) return NONE;
+  if (milliseconds >= 999.5) return `${+(milliseconds / 1000).toFixed(1)} s`;
+  return `${+milliseconds.toFixed(milliseconds < 1 ? 2 : milliseconds < 10 ? 1 : 0)} ms`;
+}
+
+export function size(bytes) {
+  if (bytes == null) return NONE;
+  const power = Math.min(Math.floor(Math.log2(bytes || 1) / 10), 3);
+  const scaled = bytes / 1024 ** power;
+  return `${+scaled.toFixed(scaled < 10 ? 1 : 0)} ${["B", "KiB", "MiB", "GiB"][power]}`;
+}
+
+export function age(seconds) {
+  const [unit, scale] = [["d", 86400], ["h", 3600], ["min", 60]].find(([, scale]) => seconds >= scale) ?? ["s", 1];
+  return `${Math.max(Math.floor(seconds / scale), 0)} ${unit}`;
+}
+
+/** Spell out the characters that would hide or reorder a stranger's text. */
+export const visible = (text) =>
+  String(text).replace(
+    /[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2060-\u2069\ufeff\u{e0000}-\u{e007f}]/gu,
+    (character) => `<U+${character.codePointAt(0).toString(16).toUpperCase().padStart(4, "0")}>`,
+  );

@@ -1,0 +1,59 @@
+// Pieces that several pages share.
+
+import { h } from "./dom.js";
+import { pretty, visible } from "./format.js";
+
+const ICONS = {
+  servers: "M4 4h16v7H4zM4 13h16v7H4zM8 7.5h.01M8 16.5h.01",
+  catalog: "M4 4h7v7H4zM13 4h7v7h-7zM4 13h7v7H4zM13 13h7v7h-7z",
+  calls: "M3 12h4l3-8 4 16 3-8h4",
+  changes: "M5 11h14v9H5zM8 11V8a4 4 0 0 1 8 0v3",
+  search: "M4 10.5a6.5 6.5 0 1 0 13 0 6.5 6.5 0 0 0-13 0M15.5 15.5 20 20",
+  chevron: "m9 6 6 6-6 6",
+  check: "m5 12.5 4.5 4.5L19 7.5",
+  theme: "M4 12a8 8 0 1 0 16 0 8 8 0 0 0-16 0M12 4v16M12 8h6M12 12h8M12 16h6",
+  leave: "M10 5H5v14h5M15 8l4 4-4 4M19 12H9",
+};
+
+export const icon = (name) => h("svg.icon", { viewBox: "0 0 24 24", "aria-hidden": true }, h("path", { d: ICONS[name] }));
+export const pill = (text, tone = "plain") => h(`span.pill.${tone}`, text.replaceAll("_", " "));
+export const code = (value, label) =>
+  h("pre.code", { tabindex: 0, "aria-label": label }, visible(typeof value === "string" ? value : pretty(value)));
+
+/** One of our own sentences, with what stands in backticks set as code. */
+export const sentence = (text) => visible(text).split("`").map((part, place) => (place % 2 ? h("code", part) : part));
+export const banner = (tone, text) => h(`div.banner.${tone}`, { role: tone === "bad" ? "alert" : "status" }, sentence(text));
+export const empty = (name, title, text) => h("div.empty", icon(name), h("h2", title), h("p", sentence(text)));
+
+export const heading = (title, text, ...actions) =>
+  h("header.heading", h("div", h("h1", { tabindex: -1 }, title), h("p", text)), h("div.actions", actions));
+
+export function searchBox(label, oninput) {
+  const input = h("input", { type: "search", placeholder: label, "aria-label": label, spellcheck: "false", oninput });
+  return [h("label.search", icon("search"), input, h("kbd", { "aria-hidden": true }, "/")), input];
+}
+
+export const select = (label, options, onchange) =>
+  h("select", { "aria-label": label, onchange }, options.map(([value, text]) => h("option", { value }, text)));
+
+/** `columns` are headings; one that ends in "#" is a column of figures. */
+export function table(label, columns, rows) {
+  const cells = columns.map((name) => h(name.endsWith("#") ? "th.figure" : "th", { scope: "col" }, name.replace("#", "")));
+  return h("div.card.scrolls", h("table", { "aria-label": label }, h("thead", h("tr", cells)), h("tbody", rows)));
+}
+
+/** A row that opens. Its button takes the keyboard, and a click on any cell reaches the row. */
+export function openingRow(key, isOpen, toggle, title, cells, details) {
+  const button = h("button.opener", { type: "button", "aria-expanded": isOpen }, icon("chevron"), title);
+  const onclick = (event) => (event.target.closest("button") || getSelection().isCollapsed) && toggle();
+  return [
+    h("tr.opens", { "data-key": `row ${key}`, onclick }, h("th", { scope: "row" }, button), cells),
+    isOpen && h("tr.details", { "data-key": `details ${key}` }, h("td", { colspan: cells.length + 1 }, details())),
+  ];
+}
+
+export const facts = (pairs) =>
+  h("dl.facts", pairs.filter(([, value]) => value != null).map(([name, value]) => h("div", h("dt", name), h("dd", value))));
+
+export const moreButton = (left, onclick) =>
+  left > 0 && h("button.more", { type: "button", onclick }, `Show more (${left.toLocaleString("en")} left)`);

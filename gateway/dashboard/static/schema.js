@@ -1,0 +1,79 @@
+// JSON Schema as a person reads it. A stranger's schema may refer to itself, so every walk here is bounded.
+
+import { h } from "./dom.js";
+import { visible } from "./format.js";
+
+const MOST_DEPTH = 6;
+const LIMITS = {
+  format: "format", pattern: "matches", minimum: "at least", maximum: "at most", exclusiveMinimum: "above",
+  exclusiveMaximum: "below", minLength: "min length", maxLength: "max length", minItems: "min items",
+  maxItems: "max items", const: "always", default: "default",
+};
+
+const table = (value) => (value && typeof value === "object" && !Array.isArray(value) ? value : {});
+const list = (value) => (Array.isArray(value) ? value : []);
+const alternatives = (schema) => list(schema.anyOf ?? schema.oneOf);
+
+/** The schema with its `$ref` followed, and with the wrappers that only say "or null" taken off. */
+export function simplify(schema, root) {
+  schema = table(schema);
+  for (let depth = 0; depth < MOST_DEPTH; depth++) {
+    const { $ref, allOf, anyOf, oneOf, ...rest } = schema;
+    const notNull = alternatives(schema).filter((each) => each?.type !== "null");
+    const inner = typeof $ref === "string" ? target($ref, root) : list(allOf).length === 1 ? allOf[0] : notNull.length === 1 && notNull[0];
+    if (!inner) break;
+    schema = { ...table(inner), ...rest };
+  }
+  const types = [schema.type].flat().filter((type) => type !== "null");
+  return types.length === 1 ? { ...schema, type: types[0] } : schema;
+}
+
+function target(pointer, root) {
+  const steps = pointer.split("/").map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~"));
+  return steps.shift() === "#" && steps.reduce((found, step) => found?.[step], root);
+}
+
+/** [name, simplified schema, whether it is required] for each property. */
+export const propertiesOf = (schema, root) =>
+  Object.entries(table(schema.properties)).map(([name, each]) => [name, simplify(each, root), list(schema.required).includes(name)]);
+
+export function typeName(schema, root, depth = 0) {
+  const inner = (each) => (depth < 2 ? typeName(simplify(each, root), root, depth + 1) : "…");
+  if (alternatives(schema).length) return [...new Set(alternatives(schema).slice(0, 12).map(inner))].join(" or ");
+  if (schema.type === "array" && schema.items) return `list of ${inner(schema.items)}`;
+  return [schema.type ?? (schema.properties ? "object" : schema.enum ? "choice" : "any")].flat().join(" or ");
+}
+
+export function schemaView(root, whenBare) {
+  const schema = simplify(root, root);
+  return members(schema, root, 0) ?? h("p.muted", schema.type && schema.type !== "object" ? typeName(schema, root) : whenBare);
+}
+
+function partsOf(schema, root) {
+  const shape = schema.type === "array" ? simplify(schema.items, root) : schema;
+  const forms = (label, schemas) =>
+    schemas.map((each, place) => [`${label} ${place + 1}`, simplify(each, root), false]).filter(([, each]) => each.properties || each.enum);
+  return [...propertiesOf(shape, root), ...forms("form", alternatives(shape)), ...forms("part", list(shape.allOf))];
+}
+
+function members(schema, root, depth) {
+  const parts = partsOf(schema, root);
+  return parts.length ? h("ul.schema", parts.map((part) => member(...part, root, depth))) : null;
+}
+
+function member(name, schema, isRequired, root, depth) {
+  const chip = (label, value) => h("span.limit", label, h("code", visible(JSON.stringify(value))));
+  const choices = list(schema.enum ?? simplify(schema.items, root).enum);
+  const limits = [
+    choices.map((value, place) => chip(place ? "" : "one of ", value)),
+    Object.keys(LIMITS).filter((key) => schema[key] != null).map((key) => chip(`${LIMITS[key]} `, schema[key])),
+  ].flat();
+  // Made only when opened, since there may be no end to them.
+  const ontoggle = ({ target }) => target.children.length === 1 && target.append(members(schema, root, depth + 1));
+  const inside = partsOf(schema, root).length;
+  return h("li",
+    h("div.signature", h("strong", visible(name)), h("span.type", typeName(schema, root)), isRequired && h("span.required", "required")),
+    schema.description && h("p.description", visible(schema.description)),
+    limits.length > 0 && h("div.tags", limits),
+    inside > 0 && h("details", { ontoggle, open: depth === 0 }, h("summary", `${inside} inside`)));
+}

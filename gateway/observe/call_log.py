@@ -1,0 +1,110 @@
+"""The call log: batches wait in memory, are written once a second, and are pruned by age and size.
+
+Nothing here can fail or delay a call. What cannot be written is dropped and counted.
+"""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncIterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+from gateway.observe import logged
+from gateway.relay.record import CallRecord
+from registry.store import calls
+from registry.store.calls import Batch
+from registry.store.database import StoreError
+from transports.tasks import spawn
+
+if TYPE_CHECKING:
+    from gateway.hub import Gateway
+
+MICROSECONDS = 1_000_000
+_WRITE_SECONDS = 1.0
+_PRUNE_SECONDS = 3600.0
+_PRUNED_SHARE = 0.9  # of the limit, so that a full log is not pruned at every write
+_MOST_UNWRITTEN_BYTES = 32 * 2**20
+
+
+class CallLog:
+    def __init__(self, gateway: "Gateway") -> None:
+        self.dropped = 0
+        self.next_id = _now()
+        self._gateway = gateway
+        self._unwritten: list[Batch] = []
+        self._unwritten_calls = 0
+        self._unwritten_bytes = 0
+        self._stored_bytes = 0
+        self._pruned: tuple[float, int] | None = None  # when, and for which limit
+        self._closing = asyncio.Event()
+        self._writer: asyncio.Task[None] | None = None
+
+    @property
+    def most_bytes(self) -> int:
+        return int(min(self._gateway.config.settings.gateway.call_log_mb, 2**30) * 2**20)
+
+    @property
+    def oldest_id(self) -> int:
+        return int(max(_now() - self._gateway.config.settings.gateway.call_log_days * 86400 * MICROSECONDS, 0))
+
+    def start(self) -> None:
+        self._writer = spawn(self._keep_writing())
+
+    async def close(self) -> None:
+        self._closing.set()
+        if self._writer:
+            await self._writer
+
+    def add(self, records: Sequence[CallRecord]) -> None:
+        if not self.most_bytes:
+            return
+        if self._unwritten_bytes > _MOST_UNWRITTEN_BYTES:
+            self.dropped += len(records)
+            return
+        batch = Batch(max(self.next_id, _now()), logged.encode(records, self._gateway))
+        self.next_id = batch.id + len(records)
+        self._unwritten.append(batch)
+        self._unwritten_calls += len(records)
+        self._unwritten_bytes += batch.size
+
+    async def pages(self, lowest: int, below: int) -> AsyncIterator[list[Batch]]:
+        """The batches with `lowest <= id < below`, the newest first. Raises StoreError once it needs the database."""
+        lowest = max(lowest, self.oldest_id)
+        page = [batch for batch in reversed(self._unwritten) if lowest <= batch.id < below]
+        while page or (page := await self._gateway.store.run(partial(calls.page, lowest=lowest, below=below))):
+            yield page
+            below, page = page[-1].id, []
+
+    async def _keep_writing(self) -> None:
+        while self._unwritten or not self._closing.is_set():
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._closing.wait(), _WRITE_SECONDS)
+            if self._unwritten:
+                await self._write()
+            await self._prune_if_due()
+
+    async def _write(self) -> None:
+        batches, count, size = list(self._unwritten), self._unwritten_calls, self._unwritten_bytes
+        try:
+            await self._gateway.store.run(partial(calls.add, batches=batches))
+            self._stored_bytes += size
+        except StoreError:
+            self.dropped += count
+        del self._unwritten[: len(batches)]
+        self._unwritten_calls -= count
+        self._unwritten_bytes -= size
+
+    async def _prune_if_due(self) -> None:
+        limit = self.most_bytes
+        is_recent = self._pruned and time.monotonic() < self._pruned[0] + _PRUNE_SECONDS and self._pruned[1] == limit
+        if is_recent and self._stored_bytes <= limit:
+            return
+        self._pruned, self._stored_bytes = (time.monotonic(), limit), 0
+        prune = partial(calls.prune, lowest=self.oldest_id, most_bytes=int(_PRUNED_SHARE * limit))
+        with contextlib.suppress(StoreError):
+            self._stored_bytes = await self._gateway.store.run(prune)
+
+
+def _now() -> int:
+    return time.time_ns() // 1000

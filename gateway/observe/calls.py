@@ -1,0 +1,95 @@
+"""`mcpgw/calls`: the newest calls that pass a filter."""
+
+import asyncio
+import functools
+import math
+from typing import TYPE_CHECKING, Annotated, Any
+
+from msgspec import DecodeError, Meta, Struct, ValidationError, convert
+
+from gateway.observe import logged, outcomes
+from gateway.observe.call_log import MICROSECONDS
+from mcpgw.errors import RpcError
+from registry.ref_filter import RefFilter
+from registry.refs import InvalidRef
+from registry.store.calls import Batch
+from registry.store.database import StoreError
+from transports.revisions import INVALID_PARAMS
+
+if TYPE_CHECKING:
+    from gateway.hub import Gateway
+    from gateway.relay.session import Session
+
+Json = dict[str, Any]
+_Id = Annotated[int, Meta(ge=0, le=2**62)]
+_Time = Annotated[float, Meta(ge=-1e12, le=1e12)]  # seconds since the epoch
+
+
+class Query(Struct, forbid_unknown_fields=True):
+    refs: list[str] = []
+    client: str = ""  # any part of its label
+    profile: str | None = None
+    outcomes: list[str] = []
+    since: _Time = 0
+    until: _Time = 1e12
+    after: _Id = 0  # the `cursor` of an earlier answer
+    limit: Annotated[int, Meta(ge=0)] = 50
+
+
+async def calls(session: "Session", params: Json) -> Json:
+    return await read_calls(session.gateway, {key: value for key, value in params.items() if key != "_meta"})
+
+
+async def read_calls(gateway: "Gateway", params: Json) -> Json:
+    try:
+        search = _Search(convert(params, Query))
+    except (ValidationError, InvalidRef) as error:
+        raise RpcError(INVALID_PARAMS, str(error)) from None
+    gateway.observability.catch_up()
+    log, query, trouble = gateway.observability.call_log, search.query, None
+    cursor, found = log.next_id, search.found
+    try:
+        # A call ends after it starts, so the batch of one that started `since` has an id from then on.
+        async for page in log.pages(max(query.after, math.floor(query.since * MICROSECONDS)), cursor):
+            await asyncio.to_thread(search.read, page)
+            if len(found) >= query.limit:
+                break
+    except StoreError as error:
+        trouble = str(error)
+    return {
+        "calls": found[::-1],
+        "cursor": cursor,
+        "dropped": log.dropped,
+        "enabled": bool(log.most_bytes),
+        "error": trouble,
+    }
+
+
+class _Search:
+    def __init__(self, query: Query) -> None:
+        if unknown := set(query.outcomes).difference(outcomes.FILTERS):
+            raise ValidationError(f"`{min(unknown)}` is no outcome. They are {', '.join(outcomes.FILTERS)}.")
+        self.query = query
+        self.found: list[Json] = []
+        self._outcomes = set(query.outcomes or outcomes.FILTERS)
+        self._outcomes.update(outcomes.ERRORS if outcomes.ANY_ERROR in self._outcomes else ())
+        self._admits = functools.cache(RefFilter(query.refs).admits)
+
+    def read(self, batches: list[Batch]) -> None:
+        query, client = self.query, self.query.client.casefold()
+        for batch in batches:
+            try:
+                numbered = list(enumerate(logged.decode(batch.calls), batch.id))
+            except DecodeError:
+                continue  # SQLite does not notice damage inside a value
+            for call_id, call in reversed(numbered):
+                if len(self.found) >= query.limit:
+                    return
+                if (
+                    call.outcome in self._outcomes
+                    and query.since <= call.time <= query.until
+                    and query.profile in (None, call.profile)
+                    and self._admits(call.server, call.name)
+                    and client in call.client.casefold()
+                ):
+                    self.found.append(call.report(call_id))

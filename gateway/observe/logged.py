@@ -1,0 +1,102 @@
+"""A call as the log keeps it."""
+
+import re
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any
+
+from msgspec import Struct, json
+
+from gateway.relay.record import CallRecord
+
+if TYPE_CHECKING:
+    from gateway.hub import Gateway
+
+MOST_PAYLOAD_CHARACTERS = 16_384
+_MOST_TEXT_CHARACTERS = 1000
+_MASK_MARGIN = 8192  # a secret that straddles the cut is masked before the cut is made
+_TRACEPARENT = re.compile(r"[0-9a-f]{2}-([0-9a-f]{32})-")
+_URI_CREDENTIALS = re.compile(r"(?<=://)[^/@]*@|[?#].*", re.DOTALL)
+
+
+class Logged(Struct, array_like=True, gc=False):
+    """Stored by position, so a new field goes last and has a default."""
+
+    time: float
+    seconds: float
+    client: str
+    profile: str | None
+    server: str
+    method: str
+    name: str
+    request_bytes: int
+    result_bytes: int
+    outcome: str
+    reason: str | None = None
+    trace_id: str | None = None
+    arguments: str | None = None  # JSON, unless it was cut
+    result: str | None = None
+
+    def report(self, call_id: int) -> dict[str, Any]:
+        report = {
+            "id": call_id,
+            "time": datetime.fromtimestamp(self.time, UTC).isoformat(timespec="milliseconds"),
+            "client": self.client,
+            "profile": self.profile,
+            "ref": f"{self.server}#{self.name}" if self.name else self.server,
+            "method": self.method,
+            "duration_ms": round(1000 * self.seconds, 3),
+            "request_bytes": self.request_bytes,
+            "result_bytes": self.result_bytes,
+            "outcome": self.outcome,
+            "reason": self.reason,
+            "trace_id": self.trace_id,
+        }
+        payloads = {"arguments": self.arguments, "result": self.result}
+        return report | {key: _decoded(text) for key, text in payloads.items() if text is not None}
+
+
+_plain = attrgetter(*Logged.__struct_fields__[: Logged.__struct_fields__.index("reason")])
+_encode = json.Encoder().encode
+decode = json.Decoder(list[Logged]).decode
+
+
+def encode(records: Sequence[CallRecord], gateway: "Gateway") -> bytes:
+    return _encode(
+        [
+            _in_full(each, gateway)
+            if each.reason or each.traceparent or each.arguments or each.result or each.method != "tools/call"
+            else _plain(each)
+            for each in records
+        ]
+    )
+
+
+def _in_full(record: CallRecord, gateway: "Gateway") -> Logged:
+    server = gateway.servers.get(record.server) or gateway.inline.get(record.server)
+    mask = server.mask if server else gateway.mask
+    logged = Logged(*_plain(record))
+    if record.method != "tools/call":
+        logged.name = mask(_URI_CREDENTIALS.sub("", record.name[:_MOST_TEXT_CHARACTERS]))
+    if record.reason:
+        logged.reason = mask(record.reason)[:_MOST_TEXT_CHARACTERS]
+    if found := _TRACEPARENT.match(record.traceparent or ""):
+        logged.trace_id = found[1]
+    if server:  # else its mask has gone with it
+        logged.arguments, logged.result = _payload(record.arguments, mask), _payload(record.result, mask)
+    return logged
+
+
+def _payload(value: Any, mask: Callable[[str], str]) -> str | None:
+    if value is None:
+        return None
+    text = mask(_encode(value)[: 4 * MOST_PAYLOAD_CHARACTERS + _MASK_MARGIN].decode(errors="ignore"))
+    return text if len(text) <= MOST_PAYLOAD_CHARACTERS else text[:MOST_PAYLOAD_CHARACTERS] + "…"
+
+
+def _decoded(text: str) -> Any:
+    try:
+        return json.decode(text)
+    except (ValueError, RecursionError):
+        return text

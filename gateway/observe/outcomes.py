@@ -1,0 +1,6 @@
+"""How a call can end."""
+
+NOT_ERRORS = ("ok", "cancelled")
+ERRORS = ("tool_error", "rpc_error", "unavailable", "timeout", "outcome_unknown", "needs_login", "too_large", "busy")
+ANY_ERROR = "error"  # in a filter
+FILTERS = (*NOT_ERRORS, ANY_ERROR, *ERRORS)
