@@ -1,4 +1,4 @@
-"""What an HTTP transport asks of a login. Either method may raise Failure."""
+"""What an HTTP transport asks of a login. Any method may raise Failure."""
 
 from typing import Protocol
 
@@ -9,3 +9,6 @@ class Authorizer(Protocol):
 
     async def challenged(self, status: int, challenges: list[str], sent: str | None) -> bool:
         """After a 401 or 403: whether there are new credentials, with which to send the request once more."""
+
+    def refused(self, status: int, challenges: list[str]) -> None:
+        """The new credentials were refused too. May raise a Failure that says more than the transport can."""

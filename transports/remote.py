@@ -139,6 +139,8 @@ class Remote(Transport):
                 return response
             await response.aclose()
             challenges = response.headers.get_list("www-authenticate")
+            if login and not challenges_left:
+                login.refused(status, challenges)
             if not (login and challenges_left and await login.challenged(status, challenges, sent)):
                 raise Failure(
                     "unavailable", f"it refused the gateway (HTTP {status}). Check its `headers` and `origin`"

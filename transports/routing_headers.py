@@ -19,7 +19,8 @@ def mirrors_arguments(tool: Raw | None) -> bool:
 
 async def import_header_rules() -> None:
     """The SDK's rules cost half a second and 40 MiB, so they are loaded only for a request that needs them."""
-    await asyncio.to_thread(import_module, "mcp.shared.inbound")
+    # The package first, as every other thread imports it: in the other order two of them can deadlock.
+    await asyncio.to_thread(lambda: [import_module(name) for name in ("mcp", "mcp.shared.inbound")])
 
 
 async def routing_headers(message: Message, tool: Raw | None) -> dict[str, str]:

@@ -21,12 +21,12 @@ from transports.transport import Environs, Receiver, Transport
 
 # All that a child inherits: what programs need to run and to pass a company's proxy, and no other secret.
 PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy")
-_INHERITED = (
-    *("HOME", "LOGNAME", "USER", "SHELL", "TERM", "TMPDIR", "TZ", "LANG", "LC_ALL", "LC_CTYPE"),
+NETWORK_VARIABLES = (
     *(*PROXY_VARIABLES, "NO_PROXY", "no_proxy", "NODE_USE_ENV_PROXY"),
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"),
     *("PIP_CERT", "UV_NATIVE_TLS", "UV_SYSTEM_CERTS"),
 )
+_INHERITED = ("HOME", "LOGNAME", "USER", "SHELL", "TERM", "TMPDIR", "TZ", "LANG", "LC_ALL", "LC_CTYPE")
 _CANCEL = "notifications/cancelled"  # always queued: there is at most one for each request already sent
 _LONGEST_STDERR_LINE = 65536
 _TAIL_LINES = 8
@@ -93,7 +93,7 @@ class Stdio(Transport, asyncio.SubprocessProtocol):
 
     async def _start(self) -> Failure | None:
         command, mask = self._command, self._environs.mask
-        env = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+        env = {name: os.environ[name] for name in (*_INHERITED, *NETWORK_VARIABLES) if name in os.environ}
         env |= {"PATH": command.path, **command.env}
         if not os.path.isdir(command.cwd):
             return Failure("unavailable", f"its folder {mask(command.cwd)} does not exist. Create it, or change `cwd`")
