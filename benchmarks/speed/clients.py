@@ -5,6 +5,7 @@ import itertools
 import os
 import select
 import socket
+import time
 from urllib.parse import urlsplit
 
 import httptools
@@ -14,6 +15,7 @@ from tests.support.wire import MODERN, modern_meta
 
 LEGACY = "2025-11-25"
 PATIENCE = 120
+FRESH_SECONDS = 3  # the peers close a connection that has been idle for 5
 ids = itertools.count(1)  # unique across clients, so that a crossed reply shows
 
 
@@ -25,6 +27,9 @@ class Client:
     """A subclass gives `fileno`, `write`, `close`, and `feed`, which turns bytes into whole messages."""
 
     meta = None
+
+    def freshen(self):
+        """Make ready for use after a pause."""
 
     def read(self):
         try:
@@ -102,9 +107,8 @@ class HttpClient(Client):
 
     def __init__(self, url, headers=(), *, modern=False, session=None):
         parts = urlsplit(url)
-        self._socket = socket.create_connection((parts.hostname, parts.port))
-        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self.fileno = self._socket.fileno
+        self._address = parts.hostname, parts.port
+        self._connect()
         self.meta = modern_meta() if modern else None
         self.session = None
         self._owns_session = session is None
@@ -120,6 +124,16 @@ class HttpClient(Client):
         self._chunks, self._done = [], []
         if session:
             self.on_header(b"mcp-session-id", session)
+
+    def _connect(self):
+        self._socket = socket.create_connection(self._address)
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.fileno, self._used = self._socket.fileno, time.monotonic()
+
+    def freshen(self):
+        if time.monotonic() - self._used > FRESH_SECONDS:
+            self._socket.close()
+            self._connect()
 
     def write(self, body, method, name):
         routing = b""
@@ -137,10 +151,12 @@ class HttpClient(Client):
         return done
 
     def close(self):
-        with self._socket, contextlib.suppress(OSError, Failed):
+        with contextlib.suppress(OSError, Failed):
             if self.session and self._owns_session:
+                self.freshen()
                 self._socket.sendall(b"DELETE %b\r\n" % self._head)
                 self.next_messages()
+        self._socket.close()
 
     def on_header(self, name, value):
         if not self.session and name.lower() == b"mcp-session-id":
@@ -151,7 +167,7 @@ class HttpClient(Client):
         self._chunks.append(chunk)
 
     def on_message_complete(self):
-        body, self._chunks = b"".join(self._chunks), []
+        body, self._chunks, self._used = b"".join(self._chunks), [], time.monotonic()
         if (status := self._parser.get_status_code()) >= 300:
             refusal = {"error": f"HTTP {status}: {body[:200].decode(errors='replace')}"}
             self._done.append(json.encode(refusal))

@@ -54,6 +54,7 @@ def run(clients, seconds, size=64):
 
     with selectors.DefaultSelector() as selector:
         for client in set(clients):
+            client.freshen()
             selector.register(client, selectors.EVENT_READ)
         started = now = clock()
         for client in clients:

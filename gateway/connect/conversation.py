@@ -77,9 +77,9 @@ class Conversation:
         """The connection has ended: what the host must be told."""
         told = [self.failure(request, "outcome_unknown", reason) for request in self._pending.values()]
         told += [notification(CANCELLED, {"requestId": each, "reason": "The daemon stopped."}) for each in self.asked]
+        self._owes_notice |= self._has_called or any(each.method == "tools/call" for each in self._pending.values())
         self._pending.clear()
         self.asked.clear()
-        self._owes_notice = self._has_called
         return told
 
     def failure(self, request: Message, code: Code, text: str) -> Message:

@@ -1,0 +1,128 @@
+import asyncio
+import contextlib
+import http.client
+import json
+
+import psutil
+import pytest
+from starlette.responses import Response
+
+from gateway.http.caller import MAX_SESSIONS
+from gateway.http.server import MAX_HEAD_BYTES, HttpServer
+from tests.http.raw import call, caller_of, greeting, new_token, rpc
+from tests.support.project import alive, eventually, scripted
+from tests.support.wire import PATIENCE, text
+
+LIMIT = 2 * 2**20  # max_message_mb of the shared daemon
+
+
+def limit_of(reply):
+    return reply["error"]["data"]["mcpgw/error"]["code"]
+
+
+def test_a_body_at_the_limit_passes_and_a_longer_one_is_refused_unread(caller):
+    session, body = caller.session(), json.dumps(rpc("ping")).encode()
+    assert session.post(body.ljust(LIMIT)).result() == {}
+    answer = session.post(b"", {"Content-Length": LIMIT + 1})
+    assert (answer.status, limit_of(answer.json())) == (413, "too_large")
+
+
+def test_a_chunked_body_is_refused_before_its_end(caller):
+    chunk = b"%x\r\n%b\r\n" % (LIMIT + 1, b" " * (LIMIT + 1))
+    assert caller.post(chunk, {"Content-Length": None, "Transfer-Encoding": "chunked"}).status == 413
+
+
+def test_an_sse_client_hears_of_its_oversized_request_on_the_stream(caller):
+    stream = caller.sse()
+    request = {"method": "tools/call", "params": {"name": "x" * 2 * LIMIT}, "jsonrpc": "2.0", "id": 7}
+    assert stream.post(request).status == 413
+    reply = next(message for message in stream.messages() if "method" not in message)
+    assert (reply["id"], limit_of(reply)) == (7, "too_large")
+
+
+def test_deep_nesting_is_refused(caller):
+    body = b'{"jsonrpc":"2.0","id":1,"method":"ping","params":{"a":%b}}' % (b"[" * 5000 + b"]" * 5000)
+    assert limit_of(caller.session().post(body).json()) == "too_large"
+
+
+def test_endless_headers_are_refused(caller):
+    connection = caller.socket()
+    connection.sendall(b"GET /healthz HTTP/1.1\r\nPadding: ".ljust(MAX_HEAD_BYTES + 1, b"x"))
+    assert connection.recv(12) == b"HTTP/1.1 431"
+
+
+def test_one_token_cannot_take_every_session(served, caller):
+    headers = {"Authorization": f"Bearer {new_token(served, 'greedy')}", "Content-Type": "application/json"}
+    with contextlib.closing(http.client.HTTPConnection(caller.address.netloc, timeout=PATIENCE)) as connection:
+
+        def send(method, **more):
+            connection.request(method, "/mcp", json.dumps(greeting()), headers | more)
+            response = connection.getresponse()
+            return response.status, response.getheader("mcp-session-id"), response.read()
+
+        sessions = {send("POST")[1] for _ in range(MAX_SESSIONS)}
+        assert len(sessions - {None}) == MAX_SESSIONS
+        status, _, body = send("POST")
+        assert (status, limit_of(json.loads(body))) == (429, "busy")
+        assert caller.post(greeting()).status == 200
+        assert send("DELETE", **{"Mcp-Session-Id": sessions.pop()})[0] == 200
+        assert send("POST")[0] == 200
+    served.run("token", "revoke", "greedy")
+
+
+def test_a_reader_that_falls_behind_is_cut_off_alone(served, caller, happened):
+    stream, bystander = caller.sse(), caller.session()
+    stream.post(call("old__hold", mark="behind"))
+    happened("behind held")
+    before = psutil.Process(served.pid).memory_info().rss
+    flood = call("old__work", mark="x" * 10**6, steps=80)
+    flood["params"]["_meta"] = {"progressToken": 1}
+    stream.post(flood)
+    happened("behind cancelled")
+    assert psutil.Process(served.pid).memory_info().rss - before < 20 * LIMIT
+    assert bystander.post(call("old__big", size=5)).result()["content"][0]["text"] == "xxxxx"
+
+
+def test_an_idle_session_expires_with_its_instance_and_a_listening_one_stays(project):
+    project.write({"quick": scripted(idle_timeout=600)}, http={"port": 0, "auth": "none"}, gateway={"idle_timeout": 2})
+    with caller_of(project) as caller:
+        listening = caller.session()
+        listening.listen()
+        vanished = caller.session()
+        pid = json.loads(text(vanished.post(call("quick__echo")).result()))["pid"]
+        eventually(lambda: not alive(pid))
+        assert vanished.post(rpc("ping")).status == 404
+        assert listening.post(rpc("ping")).result() == {}
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize(
+    "sent",
+    [b"", b"GET / HTTP/1.1\r\nHos", b"POST / HTTP/1.1\r\nContent-Length: 9\r\n\r\n{", b"GET /big HTTP/1.1\r\n\r\n"],
+    ids=["silent", "half a head", "half a body", "never reads"],
+)
+async def test_a_stalled_client_is_cut_off_and_one_that_waits_is_not(sent):
+    arrived, release = asyncio.Queue(), asyncio.Event()
+
+    async def app(scope, receive, send):
+        while (await receive()).get("more_body"):
+            pass
+        if scope["path"] == "/wait":
+            arrived.put_nowait(scope["state"]["connection"])
+            await release.wait()
+        await Response(b"x" * (30 * 2**20 if scope["path"] == "/big" else 1))(scope, receive, send)
+
+    server = HttpServer(app, "127.0.0.1", 0, stall_seconds=0.3)
+    async with asyncio.timeout(PATIENCE):
+        patient_reader, patient = await asyncio.open_connection("127.0.0.1", server.port)
+        patient.write(b"GET /wait HTTP/1.1\r\n\r\n")
+        connections = (await arrived.get()).connections
+        _, stalled = await asyncio.open_connection("127.0.0.1", server.port)
+        stalled.write(sent)
+        for count in (2, 1):
+            while len(connections) != count:
+                await asyncio.sleep(0.01)
+        release.set()
+        assert await patient_reader.readline() == b"HTTP/1.1 200 OK\r\n"
+    patient.close(), stalled.close()
+    await server.close()
