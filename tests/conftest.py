@@ -7,12 +7,15 @@ import pytest
 from tests.support.project import Project
 
 
-@pytest.fixture
-def home():
+def new_home():
     """A user's home folder. Not tmp_path, whose long names do not fit in a socket's address."""
     folder = Path(tempfile.mkdtemp(prefix="gw", dir="/tmp")).resolve()
     yield folder
     shutil.rmtree(folder)
+
+
+home = pytest.fixture(new_home, name="home")
+module_home = pytest.fixture(new_home, name="module_home", scope="module")
 
 
 @pytest.fixture

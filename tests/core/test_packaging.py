@@ -1,0 +1,65 @@
+"""Both distributions install outside the checkout, from a wheel and from a git URL, with pip and with uv."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+from uv import find_uv_bin
+
+from tests.support.project import ROOT
+
+pytestmark = pytest.mark.timeout(600)
+UV = find_uv_bin()
+AGENT = "import mcpgw; print(mcpgw.resolve(['example#add'])['add'](a=2, b=3).text, mcpgw.__file__)"
+
+
+def run(*command, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def sources(tmp_path_factory):
+    """For each way to install: the daemon's requirement, and the client's."""
+    copy, wheels = tmp_path_factory.mktemp("repository"), tmp_path_factory.mktemp("wheels")
+    for folder in ("client", "gateway", "registry", "transports"):
+        shutil.copytree(ROOT / folder, copy / folder, ignore=shutil.ignore_patterns("__pycache__"))
+    for file in ("pyproject.toml", "README.md", "mcpgw_main.py", ".gitignore"):
+        shutil.copy(ROOT / file, copy)
+    for command in (["init"], ["add", "."], ["-c", "user.name=test", "-c", "user.email=", "commit", "-m", "all"]):
+        run("git", *command, cwd=copy)
+    for folder in (copy, copy / "client"):
+        run(UV, "build", "--out-dir", wheels, folder)  # through the source distribution
+    return {
+        "wheel": (next(wheels.glob("mcpgw-*.whl")), next(wheels.glob("mcpgw_client-*.whl"))),
+        "git": (f"git+{copy.as_uri()}", f"git+{copy.as_uri()}#subdirectory=client"),
+    }
+
+
+def install(installer, folder, requirement):
+    run(UV, "venv", "-p", sys.executable, *(["--seed"] if installer == "pip" else []), folder)
+    pins = ["-c", ROOT / "constraints/dev.txt"]
+    if installer == "pip":
+        run(folder / "bin/pip", "install", "--no-compile", *pins, requirement)
+    else:
+        run(UV, "pip", "install", "-p", folder, *pins, requirement)
+
+
+@pytest.mark.parametrize("installer", ["pip", "uv"])
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_agent_with_the_client_alone_starts_the_daemon_and_calls(project, tmp_path, sources, installer, source):
+    daemon, agent = tmp_path / "daemon", tmp_path / "agent"
+    for folder, requirement in zip((daemon, agent), sources[source], strict=True):
+        install(installer, folder, requirement)
+    installed = run(UV, "pip", "freeze", "-p", agent).split("\n")
+    assert [line.split()[0].partition("=")[0] for line in installed if line and "pip=" not in line] == ["mcpgw-client"]
+    shutil.copy(ROOT / "config.toml", project.config)
+    shutil.copytree(ROOT / "examples", project.folder / "examples", ignore=shutil.ignore_patterns(".*"))
+    env = project.env | {"PATH": f"{daemon / 'bin'}:/usr/bin:/bin"}
+    answer, module = run(agent / "bin/python", "-c", AGENT, env=env, cwd=project.folder).split()
+    assert (answer, module.startswith(str(agent))) == ("5", True)
+    assert project.location.last_run()["source"].startswith(str(daemon))
+    assert "ui" in run(daemon / "bin/mcpgw", "--help", env=env)
+    assert list(daemon.glob("lib/*/site-packages/gateway/dashboard/**/index.html"))
