@@ -30,6 +30,11 @@ class UnknownTool(McpgwError, KeyError):
     __str__ = McpgwError.__str__  # KeyError's would quote it
 
 
+def plain(code: str, message: str) -> dict[str, Any]:
+    """A problem that belongs to no one ref."""
+    return {"ref": None, "code": code, "message": message, "suggestions": [], "severity": "error"}
+
+
 def report(problems: list[dict[str, Any]]) -> None:
     if errors := [problem for problem in problems if problem.get("severity") != "warning"]:
         raise ResolveError(errors)

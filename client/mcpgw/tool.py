@@ -8,7 +8,7 @@ from typing import Any
 
 from mcpgw import problems
 from mcpgw.client import Client, ProgressHandler, gateway_code
-from mcpgw.errors import NoDaemonError, RpcError
+from mcpgw.errors import ConfigError, NoDaemonError, RpcError
 from mcpgw.explain import explain
 from mcpgw.results import Result, ToolError
 
@@ -66,13 +66,13 @@ class Tool:
         """As `call`, but a rejection says what in the arguments does not fit, and a lost daemon is a result too."""
         try:
             return self._explained(self.call(arguments), arguments)
-        except NoDaemonError as error:
+        except (NoDaemonError, ConfigError) as error:
             return Result.failed(str(error), "unavailable")
 
     async def acall_for_model(self, arguments: Arguments = None) -> Result:
         try:
             return self._explained(await self.acall(arguments), arguments)
-        except NoDaemonError as error:
+        except (NoDaemonError, ConfigError) as error:
             return Result.failed(str(error), "unavailable")
 
     def _params(self, arguments: Arguments) -> dict[str, Any]:

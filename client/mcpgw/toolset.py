@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import difflib
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -12,7 +14,7 @@ from mcpgw import problems
 from mcpgw.channel import Message
 from mcpgw.client import Attachment, Client, gateway_code
 from mcpgw.elicitation import ElicitationHandler
-from mcpgw.errors import RpcError
+from mcpgw.errors import McpgwError, RpcError
 from mcpgw.locations import choose, passed_over
 from mcpgw.results import Resource
 from mcpgw.tool import Tool
@@ -20,6 +22,7 @@ from mcpgw.tool import Tool
 Ref = str | Mapping[str, Any]  # a string of the ref language, or an object with the keys of a [servers.*] table
 Refs = Ref | Iterable[Ref]
 _INVALID_PARAMS = -32602
+_TYPOS = ("unknown_server", "unknown_tool")
 
 
 class ToolSet:
@@ -146,6 +149,8 @@ def resolve(
         return ToolSet(client, _tools_of(client, view, timeout))
     except BaseException as error:
         client.close()
+        if isinstance(error, problems.ResolveError):
+            _add_suggestions(error, client.attachment)
         if isinstance(error, problems.ResolveError) and not config:
             _mention_passed_over(error, client.attachment)
         raise
@@ -168,7 +173,8 @@ def _tools_of(client: Client, view: Message, timeout: float | None) -> list[Tool
             code, message = "invalid_ref", error.message
         else:
             raise
-        raise problems.ResolveError([{"ref": None, "code": code, "message": message, "suggestions": []}]) from None
+        found = (error.data or {}).get("problems") or [problems.plain(code, message)]
+        raise problems.ResolveError(found) from None
     problems.report(resolved["problems"])
     if client.searches:
         return [
@@ -177,7 +183,19 @@ def _tools_of(client: Client, view: Message, timeout: float | None) -> list[Tool
     return [Tool(each["ref"], each["name"], each["server"], each["definition"], client) for each in resolved["tools"]]
 
 
+def _add_suggestions(error: problems.ResolveError, attachment: Attachment) -> None:
+    """Inside its view a connection learns no other name, so ask again from outside it, starting no server."""
+    if not any(problem["code"] in _TYPOS for problem in error.problems):
+        return
+    params = dict(attachment.params)
+    refs = [ref for ref in params.pop("mcps", []) if isinstance(ref, str)]
+    with contextlib.closing(Client(replace(attachment, params=params))) as client, contextlib.suppress(McpgwError):
+        wider = client.request("mcpgw/resolve", {"mcps": refs, "wait": False})["problems"]
+        better = {(problem["ref"], problem["code"]): problem for problem in wider}
+        error.problems[:] = [better.get((problem["ref"], problem["code"]), problem) for problem in error.problems]
+
+
 def _mention_passed_over(error: problems.ResolveError, attachment: Attachment) -> None:
     if other := passed_over(attachment.location):
         message = f"The config in use is {attachment.location.config}. To use {other}, run `mcpgw serve` there once."
-        error.problems.append({"ref": None, "code": "config_passed_over", "message": message, "suggestions": []})
+        error.problems.append(problems.plain("config_passed_over", message))
