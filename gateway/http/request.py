@@ -4,8 +4,8 @@ import functools
 
 from starlette.types import Receive, Scope, Send
 
+from gateway.http.connection import Connection
 from gateway.http.refusal import Refusal, past_limit
-from gateway.http.server import Connection
 from transports.failure import TooLarge
 from transports.framing import Bounded
 from transports.messages import Data, Malformed, Message, Oversized, batch_parts, decode_from_client

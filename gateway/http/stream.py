@@ -153,4 +153,5 @@ class Answer(Stream):
         if self._statuses and isinstance(self.reply, Message) and self.reply.error:
             status = self._statuses.get(read(self.reply.error, "code", int), 200)
         body, self.reply = encode(self.reply), None
+        self._request.connection.wire.body_follows = True
         await send_json(self._request.send, status, body, headers)

@@ -8,7 +8,8 @@ import pytest
 from starlette.responses import Response
 
 from gateway.http.caller import MAX_SESSIONS
-from gateway.http.server import MAX_HEAD_BYTES, HttpServer
+from gateway.http.connection import MAX_HEAD_BYTES
+from gateway.http.server import HttpServer
 from tests.http.raw import call, caller_of, greeting, new_token, rpc
 from tests.support.project import alive, eventually, scripted
 from tests.support.wire import PATIENCE, text
