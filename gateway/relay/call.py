@@ -3,14 +3,16 @@
 import asyncio
 import math
 import time
-from typing import TYPE_CHECKING, Any
 
 from msgspec import Raw
 
 from gateway import limits
 from gateway.pool.instance import Instance
-from gateway.relay import asking, envelopes, naming
-from gateway.relay.record import CallRecord
+from gateway.relay import envelopes, naming
+from gateway.relay.asking import from_modern, links
+from gateway.relay.asking.questions import Question, drop_questions
+from gateway.relay.delivery import deliver
+from gateway.relay.record import record_of, size_of
 from gateway.relay.request import Request
 from gateway.server import Server
 from registry.listing import Tool
@@ -19,16 +21,8 @@ from transports.failure import Failure, SessionExpired
 from transports.messages import Fields, Message, read
 from transports.tasks import spawn
 
-if TYPE_CHECKING:
-    from gateway.relay.asking import Question
-
 _TRUE = Raw(b"true")
 _ONE_HOP_ERRORS = (revisions.HEADER_MISMATCH, revisions.UNSUPPORTED_REVISION)
-_VERDICTS = {
-    "unavailable": "The call was not sent.",
-    "outcome_unknown": "The call may have run, and is not sent again. Check its effect before you repeat it.",
-    "timeout": "The call was cancelled, but may have run.",
-}
 
 
 class Call:
@@ -40,7 +34,7 @@ class Call:
     rounds = 0
     parked_as: str | None = None
     held: Message | Failure | None = None  # the outcome, while the client has yet to come back for it
-    questions: dict[str, "Question"] | None = None
+    questions: dict[str, Question] | None = None
     deadline = math.inf  # a start has its own
 
     def __init__(self, request: Request, server: Server, name: str, tool: Tool | None = None) -> None:
@@ -109,9 +103,9 @@ class Call:
             if instance.peer.modern and read(reply.error, "code", int) in _ONE_HOP_ERRORS:
                 self._refused_unread(instance)
                 return
-            asking.note_url_errors(self, instance, reply)
-        elif instance.peer.modern and not asking.is_complete(reply.result) and not self.persona.modern:
-            asking.answer_for_legacy_client(self, instance, reply.result)
+            links.note_url_errors(self, instance, reply)
+        elif instance.peer.modern and not from_modern.is_complete(reply.result) and not self.persona.modern:
+            from_modern.answer_for_legacy_client(self, instance, reply.result)
             return
         elif instance.peer.revision > self.persona.revision:
             envelopes.fit_result(reply.result, self.method, self.persona.revision)
@@ -172,24 +166,7 @@ class Call:
         if self.request is None:
             self.held = outcome
         else:
-            self.deliver(self.request, outcome)
-
-    def deliver(self, request: Request, outcome: Message | Failure) -> None:
-        if isinstance(outcome, Failure):
-            text = self.server.explain(outcome)
-            if verdict := _VERDICTS.get(outcome.code):
-                text += ("\n" if "\n" in text else " ") + verdict
-            request.fail(outcome.code, text)
-        elif outcome.result is None:
-            asking.pass_on_error(self, request, outcome.error or {})
-        else:
-            if self.client.lost and (notice := self.client.lost.pop(self.server.name, None)):
-                envelopes.add_meta(outcome.result, "mcpgw/notice", {"code": "state_lost", "message": notice})
-            if self.persona.modern and "requestState" in outcome.result and not asking.is_complete(outcome.result):
-                asking.seal_state(self, outcome.result)
-            if self.persona.modern and "inputRequests" in outcome.result and not asking.is_complete(outcome.result):
-                asking.sign_questions(self.server, outcome.result)
-            request.pass_on(outcome.result)
+            deliver(self, self.request, outcome)
 
     def unpark(self) -> None:
         if self.parked_as:
@@ -212,7 +189,7 @@ class Call:
     def _queue_on(self, instance: Instance) -> None:
         if instance.queued_bytes > limits.UNREAD_MESSAGES * self.session.gateway.settings.max_message_bytes:
             raise Failure("busy", "it is starting, and too much is already waiting for it. Try again")
-        instance.queued_bytes += _size(self.params.get("arguments"))
+        instance.queued_bytes += size_of(self.params.get("arguments"))
 
     async def _prepare(self, instance: Instance, level: str | None) -> None:
         if level:
@@ -267,35 +244,17 @@ class Call:
         self.is_over = True
         now = time.monotonic()
         if self.questions:
-            asking.drop_questions(self, was_answered=payload is not None)
+            drop_questions(self, was_answered=payload is not None)
         if instance := self.instance:
             instance.slot.last_used = now
             instance.release(self)
         if self.parked_as is None:
             self._forget()
         if observers := self.session.gateway.observers:
-            record = self._record(outcome, payload, now - self.began)
-            record.reason = reason
+            record = record_of(self, outcome, payload, now - self.began, reason)
             for observer in observers:
                 observer(record)
 
     def _forget(self) -> None:
         self.client.calls -= 1
         del self.session.gateway.calls[self]
-
-    def _record(self, outcome: str, payload: Fields | None, seconds: float) -> CallRecord:
-        client, arguments = self.client, self.params.get("arguments")
-        sizes = _size(arguments), sum(map(_size, payload.values())) if payload else 0
-        when, who = (time.time() - seconds, seconds), (client.label, client.access.profile)
-        record = CallRecord(*when, *who, self.server.name, self.method, self.name, *sizes, outcome)
-        if self.method == "resources/read":
-            record.name = self.server.mask(self.name.partition("?")[0])
-        if "traceparent" in self.meta:
-            record.traceparent = read(self.meta, "traceparent", str)
-        if self.server.settings.log_payloads:
-            record.arguments, record.result = arguments, payload and dict(payload)
-        return record
-
-
-def _size(value: Any) -> int:
-    return len(value) if type(value) is Raw else 0

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, cast
 
 from gateway.pool.instance import Instance
 from gateway.pool.watch import Stream
-from gateway.relay import asking
+from gateway.relay.asking.from_legacy import relay_request
 from gateway.relay.call import Call
 from mcpgw.errors import RpcError
 from transports import revisions
@@ -53,9 +53,9 @@ def _request(instance: Instance, message: Message, request_id: Id, cause: Pendin
     slot = instance.slot
     call = _caller(instance, cause)
     if call and (not call.persona.modern or call.method != "completion/complete"):
-        asking.relay_request(instance, message, request_id, call.session, call)
+        relay_request(instance, message, request_id, call.session, call)
     elif audience := _private_audience(instance):
-        asking.relay_request(instance, message, request_id, audience[-1], None)
+        relay_request(instance, message, request_id, audience[-1], None)
     elif slot.is_private and slot.client is None:
         slot.gateway.pool.spares.spoil(slot)
     elif slot.is_private or slot.only_lists:

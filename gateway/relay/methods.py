@@ -4,7 +4,8 @@ import asyncio
 from collections.abc import Callable
 
 from gateway import management
-from gateway.relay import asking, attach, greeting, lists, naming, resources
+from gateway.relay import attach, greeting, lists, naming, resources
+from gateway.relay.asking import from_legacy, request_state
 from gateway.relay.call import Call
 from gateway.relay.request import Later, Request, checked_level
 from gateway.server import Server
@@ -77,8 +78,10 @@ def _relay_named(request: Request, kind: naming.Named, server: Server, tool: Too
 
 
 def _relay(request: Request, server: Server, name: str, tool: Tool | None = None) -> None:
-    if "requestState" in request.params and asking.take_retry(request, server, name):
-        return
+    if "requestState" in request.params and (state := read(request.params, "requestState", str)) is not None:
+        if from_legacy.take_up(request, server, name, state):
+            return
+        request_state.unseal(request, server, name, state)
     if request.method == "completion/complete":
         entry = request.session.entry(server)
         # Revision 2024-11-05 had completion, but no capability to declare it by.

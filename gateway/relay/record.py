@@ -1,8 +1,14 @@
 """What observers are told when a relayed request has ended."""
 
-from typing import Any
+import time
+from typing import TYPE_CHECKING, Any
 
-from msgspec import Struct
+from msgspec import Raw, Struct
+
+from transports.messages import Fields, read
+
+if TYPE_CHECKING:
+    from gateway.relay.call import Call
 
 
 class CallRecord(Struct, gc=False):
@@ -21,3 +27,32 @@ class CallRecord(Struct, gc=False):
     # Only for a server with `log_payloads`; both may hold msgspec.Raw.
     arguments: Any = None
     result: Any = None
+
+
+def record_of(call: "Call", outcome: str, payload: Fields | None, seconds: float, reason: str | None) -> CallRecord:
+    client, server, arguments = call.client, call.server, call.params.get("arguments")
+    result_bytes = 0
+    for value in payload.values() if payload else ():
+        result_bytes += len(value) if type(value) is Raw else 0
+    record = CallRecord(
+        time.time() - seconds,
+        seconds,
+        client.label,
+        client.access.profile,
+        server.name,
+        call.method,
+        call.name if call.tool else server.mask(call.name.partition("?")[0]),  # a URI may hold a credential
+        size_of(arguments),
+        result_bytes,
+        outcome,
+        reason,
+    )
+    if "traceparent" in call.meta:
+        record.traceparent = read(call.meta, "traceparent", str)
+    if server.settings.log_payloads:
+        record.arguments, record.result = arguments, payload and dict(payload)
+    return record
+
+
+def size_of(value: Any) -> int:
+    return len(value) if type(value) is Raw else 0
