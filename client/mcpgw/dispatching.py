@@ -77,10 +77,11 @@ def field(holder: Any, name: str) -> Any:
 
 
 def items_of(found: Any, expected: str, foreign: tuple[str, ...]) -> list[Any]:
-    """One item or many. A stream or another API's reply must not pass for a reply without calls."""
+    """One item or many. A stream, or a call in another API's format, must not pass for a reply without calls."""
     items = list(found or ()) if found is None or isinstance(found, (list, tuple)) else [found]
     for item in items:
-        kind = field(item, "type")
-        if kind in foreign or not (kind or field(item, "role") or field(item, "function")):
+        blocks = content if isinstance(content := field(item, "content"), list) else []
+        kinds = [field(each, "type") for each in (item, *blocks, *(field(item, "tool_calls") or ()))]
+        if any(kind in foreign for kind in kinds) or not (kinds[0] or field(item, "role") or field(item, "function")):
             raise TypeError(f"Expected a whole reply of {expected}, or calls from one, not {item!r:.80}")
     return items

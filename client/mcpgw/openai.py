@@ -31,7 +31,7 @@ class ChatCompletions(Dispatcher):
         calls = field(message, "tool_calls") or message or reply
         return [
             Call(field(call, "id"), field(function, "name"), field(function, "arguments"))
-            for call in items_of(calls, "the Chat Completions API", ("message", "tool_use", "function_call"))
+            for call in items_of(calls, "the Chat Completions API", ("tool_use", "function_call"))
             if (function := field(call, "function"))
         ]
 

@@ -10,6 +10,7 @@ import pytest
 
 from tests.frameworks.awkward import DEFINITIONS
 from tests.frameworks.model import Model
+from tests.publish.publishing import BARE_ENV, command
 from tests.support import upstreams
 from tests.support.environments import python_of
 from tests.support.project import Project, scripted
@@ -43,13 +44,14 @@ def model():
 def catalog():
     with tempfile.TemporaryDirectory(prefix="gw", dir="/tmp") as home, Project(Path(home).resolve()) as project:
         (project.folder / "awkward.json").write_text(json.dumps(DEFINITIONS))
-        shop = [sys.executable, str(HERE / "shop.py")]
+        fragile = upstreams.table_of(command(f"{HERE}/fragile.py:crash"), env=BARE_ENV)
         servers = {
             "plain": scripted("echo", "other"),
             "awkward": scripted("--tools", "awkward.json"),
             "sdk": upstreams.stdio("modern", shared=True),
-            "shop": upstreams.table_of(shop, shared=True, allow=["order"]),
-            "fragile": upstreams.table_of(shop, allow=["crash"]),
+            "shop": upstreams.table_of([sys.executable, str(HERE / "shop.py")], shared=True),
+            # One each, since a server that has crashed is held back for a while.
+            **{f"fragile-{name}": fragile for name in ENVIRONMENT_OF},
         }
         yield project.write(servers, profiles={"narrow": {"mcps": ["plain#other"]}}).start()
 

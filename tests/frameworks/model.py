@@ -113,11 +113,11 @@ def chat(calls, text):
 
 def as_stream(completion):
     (choice,) = completion["choices"]
-    deltas = [
-        {"index": 0, "delta": choice["message"]},
-        {"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]},
-    ]
-    chunks = [json.dumps({**completion, "object": "chat.completion.chunk", "choices": [each]}) for each in deltas]
+    message = choice["message"]
+    deltas = [{**message, "tool_calls": [call]} for call in message.get("tool_calls", [])] or [message]
+    choices = [*({"delta": delta} for delta in deltas), {"delta": {}, "finish_reason": choice["finish_reason"]}]
+    head = {**completion, "object": "chat.completion.chunk"}
+    chunks = [json.dumps({**head, "choices": [{"index": 0, **each}]}) for each in choices]
     return "".join(f"data: {chunk}\n\n" for chunk in [*chunks, "[DONE]"])
 
 

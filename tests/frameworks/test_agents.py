@@ -93,8 +93,8 @@ def test_other_failures_come_with_no_advice(agent, model):
 
 
 def test_a_call_whose_server_dies_is_made_once(agent, model, tmp_path):
-    model.script([("fragile__crash", {"ledger": str(tmp_path / "ledger")})])
-    agent("fragile")
+    model.script([(f"fragile-{agent.name}__crash", {"ledger": str(tmp_path / "ledger")})])
+    agent(f"fragile-{agent.name}")
 
     assert is_failure(model.replies[0])
     assert "may have run" in model.replies[0]
