@@ -74,18 +74,21 @@ class Catalog:
         return self._fetch_once(server, variant, cwd)
 
     async def refresh(self, server: Server, variant: str, cwd: str | None) -> Failure | None:
-        """Fetch now, whatever is stored. The lists for other capabilities are dropped, and fetched when next asked."""
-        if under_way := self._fetches.get((server, variant)):
-            return await asyncio.shield(under_way.task)
+        """Fetch now, whatever is stored. The lists for other capabilities are fetched when they are next asked for."""
+        if (under_way := self._fetches.get((server, variant))) and (failure := await asyncio.shield(under_way.task)):
+            return failure
+        old = server.stored.entries.get(variant)
         server.backoff.forgive()
         if failure := await asyncio.shield(self._fetch_once(server, variant, cwd).task):
             return failure
-        before, kept = server.stored.entries, server.stored.entries.get(variant)
-        if kept and len(before) > 1:
-            server.stored.entries = {variant: kept}
-            self.save_soon(server)
-            for other in (entry for entry in before.values() if entry.listing != kept.listing):
-                self._gateway.announce(server, other, kept)
+        new = server.stored.entries.get(variant)
+        for name, other in list(server.stored.entries.items()):
+            if new and other is not new:
+                other.fetched = 0
+                if old is not new:  # the server has changed, so this list is nearer the truth than that one
+                    del server.stored.entries[name]
+                    self._gateway.announce(server, other, new)
+        self.save_soon(server)
         return None
 
     def take(self, instance: Instance, listing: Listing) -> None:

@@ -49,6 +49,7 @@ class Reloader:
             for server in gateway.servers.values():  # what kept it from starting may have been put right
                 server.backoff.forgive()
                 server.list_backoff.forgive()
+                server.expanding = None
             try:
                 await self._follow_http()
             except ConfigError as unopened:

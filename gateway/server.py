@@ -62,7 +62,7 @@ class Server:
 
     def can_become(self, definition: Definition) -> bool:
         def decisive(of: Definition) -> tuple[object, ...]:
-            return of.key, of.disabled, of.settings.shared, of.settings.roots
+            return of.key, of.disabled, of.secret_store, of.settings.shared, of.settings.roots
 
         return decisive(self.definition) == decisive(definition)
 
@@ -92,12 +92,17 @@ class Server:
         entries = self.stored.entries
         return entries.get(variant) or next(reversed(entries.values()), None)
 
+    @property
+    def list_failure(self) -> Failure | None:
+        """Why the last fetch of a list failed. A failed start says more than the refusals that follow it."""
+        return self.list_backoff.failure and (self.backoff.failure or self.list_backoff.failure)
+
     def state(self) -> tuple[str, str | None]:
         if self.definition.disabled:
             return "disabled", self.definition.disabled
         crash = next((slot.backoff.failure for slot in self.slots if slot.backoff.failure), None)
         is_running = any(instance.is_ready for instance in self.instances)
-        unlisted = self.list_backoff.failure
+        unlisted = self.list_failure
         failure = self.call_failure or self.backoff.failure or (None if is_running else crash or unlisted)
         if failure:
             return "needs_login" if failure.code == "needs_login" else "down", failure.message

@@ -31,6 +31,7 @@ class Definition:
     folder: str  # what a relative `cwd` starts from
     variables: Mapping[str, str]  # the values of its ${env:…}
     disabled: str | None = None
+    secret_store: str | None = None  # if it may need one
     inline: bool = False  # given by an agent as a URL or an object
     path: str | None = None  # the PATH of that agent
 
@@ -73,7 +74,8 @@ class Definer:
         disabled = _unset_variable(name, unset, config) if unset else None
         if not settings.enabled:
             disabled = f"{config.path} has servers.{name}.enabled = false"
-        return Definition(name, settings, key, os.fspath(config.path.parent), variables, disabled)
+        store = config.settings.gateway.secrets if marks or settings.url else None
+        return Definition(name, settings, key, os.fspath(config.path.parent), variables, disabled, store)
 
     def _digest(self, *parts: object) -> str:
         # Salted, so that the database alone lets nobody test guesses at a credential.

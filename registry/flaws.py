@@ -110,6 +110,8 @@ def _tool_flaw(tool: _Tool, definition: Raw) -> str | None:
 def _schema_flaw(schema: Json) -> str | None:
     dialect = schema.get("$schema")
     if error := next(_validator(dialect if isinstance(dialect, str) else "").iter_errors(schema), None):
+        while error.context:  # an `anyOf` only says that nothing fitted; the deepest cause is the likeliest
+            error = max(error.context, key=lambda cause: len(cause.absolute_path))
         return f"{error.json_path[1:]}: {error.message}"
     bare = next((name for name, value in schema.get("properties", {}).items() if not isinstance(value, dict)), None)
     return None if bare is None else f".properties.{bare}: a property's schema must be an object, not true or false"

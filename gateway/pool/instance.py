@@ -51,6 +51,7 @@ class Instance:
         self.is_ready = False  # it has been greeted, and has not ended
         self.started = time.time()
         self.was_called = False
+        self.heard = 0  # how many messages it has sent
         self.queued_bytes = 0
         self.work: dict[Work, None] = {}
         self.entry: Entry | None = None  # what it listed last
@@ -66,6 +67,7 @@ class Instance:
         self._next_listing: asyncio.Task[Failure | None] | None = None
         self._lists: Stream | None = None
         self._greeted = False
+        self._is_suspect = False
         self._gateway.pool.instances[self] = self.server.instances[self] = None
         self._starting = spawn(self._start())
 
@@ -135,7 +137,7 @@ class Instance:
         if not self.slot.only_lists:
             self._lists = self.watch.follow_lists(lambda: self._announced(listing.METHODS))
         self._become(State.READY, None)
-        self.relist(("tools",) if self.slot.is_private else listing.METHODS)
+        self.relist(("tools",) if self.slot.is_private and not self.slot.shape.cwd else listing.METHODS)
         for work in list(self.work):
             if work in self.work:
                 work.begin(self)
@@ -170,11 +172,30 @@ class Instance:
                 self.listing, self.has_announced = None, False
         return None
 
+    def check_pulse(self) -> None:
+        """After a timeout. A server that has hung would otherwise fail every call for ever."""
+        if self.is_ready and not self._is_suspect:
+            self._is_suspect = True
+            spawn(self._end_if_silent())
+
+    async def _end_if_silent(self) -> None:
+        # As long again as the call had, since some servers answer nothing while a tool runs.
+        heard, seconds = self.heard, max(self.server.connect_timeout, self.server.call_timeout)
+        try:
+            await asyncio.wait_for(self.peer.ask("server/discover" if self.peer.modern else "ping"), seconds)
+        except TimeoutError:
+            if self.heard == heard:
+                self._become(State.ENDED, Failure("outcome_unknown", f"it has hung: no sign of life for {seconds:g} s"))
+        except Failure:
+            pass  # a refusal is a sign of life, and a lost connection has been dealt with
+        self._is_suspect = False
+
     def _announced(self, kinds: Iterable[Kind]) -> None:
         self.has_announced = True
         self.relist(kinds)
 
     def server_sent(self, peer: Peer, message: Message, cause: Pending | None) -> None:
+        self.heard += 1
         if message.method == "ping" and (request_id := request_id_of(message)) is not None:
             peer.send(result_reply(request_id, {}))
         elif not self.is_ready and message.method != "notifications/subscriptions/acknowledged":

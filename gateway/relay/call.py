@@ -98,6 +98,7 @@ class Call:
     def answered(self, reply: Message) -> None:
         instance, self.sent_id = self.instance, None
         assert instance is not None
+        instance.heard += 1
         self.server.call_failure = None
         if reply.result is None:
             if instance.peer.modern and read(reply.error, "code", int) in _ONE_HOP_ERRORS:
@@ -136,6 +137,8 @@ class Call:
         )
         unanswered = f"its question to the client was not answered within {limits.INPUT_SECONDS} s"
         self._stop_server("timed out")
+        if self.instance:
+            self.instance.check_pulse()
         self.end(Failure("timeout", unanswered if self.questions else silence))
 
     def give_up(self, reason: str) -> None:

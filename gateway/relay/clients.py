@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _LABEL_LENGTH = 80
 _MOST_LOST = 1024
+_REMEMBERED_SECONDS = 3600
 _Key = tuple[str | None, str | None, str | None]
 
 
@@ -38,9 +39,10 @@ class Client:
         self.access = access
         self.serial = serial
         self.key = key
+        self.principal = key or serial  # the same after this object has expired and the client has come back
         self.sessions: dict[Session, None] = {}
         self.connections = 0  # the sessions whose end means that the client has left
-        self.left = time.monotonic()
+        self.left = self.seen = time.monotonic()
         self.slots: dict[tuple[Server, str | None], Slot] = {}
         self.overlays: dict[Server, Entry] = {}
         self.parked: dict[str, Call] = {}
@@ -96,8 +98,9 @@ class Clients:
     def leave(self, session: "Session", client: Client, access: Access) -> None:
         del client.sessions[session]
         client.connections -= not access.stateless
+        client.seen = time.monotonic()
         if not access.stateless:
-            client.left = time.monotonic()
+            client.left = client.seen
         if client.key is None:
             client.end()
 
@@ -108,11 +111,9 @@ class Clients:
     def sweep(self, now: float) -> None:
         patience = self._gateway.settings.idle_timeout
         for key, client in list(self._named.items()):
-            if _is_vacant(client):
-                last = max((slot.last_used for slot in client.slots.values()), default=0)
-                # Twice as long as its instances, so that a client which comes back is told what it has lost.
-                if now - max(client.left, last) >= 2 * patience:
-                    self._named.pop(key).end()
+            # Longer than its instances, so that a client which comes back is told what it has lost.
+            if now - client.seen >= patience + _REMEMBERED_SECONDS and _is_vacant(client):
+                self._named.pop(key).end()
 
     def _new_named(self, access: Access, key: _Key) -> Client:
         if len(self._named) >= limits.NAMED_CLIENTS:

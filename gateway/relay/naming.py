@@ -46,7 +46,7 @@ def by_exposed_name(session: "Session", name: str, kind: Named, *, skip_unlisted
         offer = session.offer(server)
         if offer is None:
             # It comes first in the config, so until it is listed, or has failed to be, the name may be its own.
-            is_awaited = not (skip_unlisted or server.definition.disabled or server.list_backoff.failure)
+            is_awaited = not (skip_unlisted or server.definition.disabled or server.list_failure)
             if is_awaited and scope.holds(server):
                 return None
         elif kind == "tools":
@@ -106,7 +106,7 @@ def _candidates(session: "Session", name: str) -> list[Server]:
     if not session.scope.inline:
         return configured
     head = name.partition(SEPARATOR)[0]
-    given = session.scope.inline.values()
+    given = filter(session.scope.holds, session.scope.inline.values())
     return [*configured, *(s for s in given if not s.policy.prefix or s.policy.prefix.startswith(head))]
 
 

@@ -32,7 +32,5 @@ class Problems(list[Problem]):
 def why_unlisted(server: Server) -> Failure:
     if server.definition.disabled:
         return Failure("unavailable", f"Server `{server.name}` is disabled: {server.definition.disabled}.")
-    failure = server.list_backoff.failure or Failure(
-        "unavailable", "its tools have not been listed yet. Try again soon"
-    )
+    failure = server.list_failure or Failure("unavailable", "its tools have not been listed yet. Try again soon")
     return Failure("needs_login" if failure.code == "needs_login" else "unavailable", server.explain(failure))

@@ -88,6 +88,8 @@ async def resolve(
     if wait:
         insisted = (asked or scope.attached or EVERYTHING).grants if seconds is None else ()
         await waiting.for_lists(session, scope.servers(asked), insisted=insisted, seconds=seconds, progress=progress)
+        if short := [s for s in scope.servers(asked) if _lacks_a_named_tool(session, s, asked or scope.attached)]:
+            await waiting.for_lists(session, short, seconds=waiting.LIST_SECONDS, exact=True, progress=progress)
     if scope.refusal:
         problems.add(EVERY_SERVER, "unknown_server", scope.refusal)
         return resolution
@@ -109,6 +111,13 @@ async def resolve(
     if len(resolution.offers) == len(servers) or EVERY_SERVER not in view.grants.keys() | view.exclusions.keys():
         _check_patterns(scope, view, resolution)
     return resolution
+
+
+def _lacks_a_named_tool(session: "Session", server: Server, view: View | None) -> bool:
+    """The list at hand may be one that the server gave to a client with other capabilities."""
+    if view is None or server.name not in view.grants or not (offer := session.offer(server)):
+        return False
+    return any(ref.tool and not refs.granted(ref.tool, offer.listed_names) for ref in view.grants[server.name])
 
 
 def _ref(scope: Scope, given: Any) -> Ref:

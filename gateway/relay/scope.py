@@ -62,8 +62,10 @@ class Scope:
         return [server for name in names if view.covers(name) and (server := self.server(name))]
 
     def holds(self, server: Server) -> bool:
-        if server.definition.inline and self.inline.get(server.name) is not server:
-            return False
+        if server.definition.inline:  # `*` never reaches it
+            is_named = self.profile is None and (self.attached is None or server.name in self.attached.grants)
+            if not is_named or self.inline.get(server.name) is not server:
+                return False
         return all(view.covers(server.name) for view in self.views)
 
     def holds_whole(self, server: Server) -> bool:

@@ -53,7 +53,7 @@ async def for_lists(
         variant = session.variant(server)
         fetch = catalog.freshen(server, variant, session.scope.cwd)
         is_cold = variant not in server.stored.entries if exact else not server.stored.entries
-        hangs = isinstance(server.list_backoff.failure, ConnectTimeout) and server.name not in insisted
+        hangs = isinstance(server.list_failure, ConnectTimeout) and server.name not in insisted
         if fetch and is_cold and not hangs and server not in session.client.overlays:
             cold[fetch.task], began = server, max(began, fetch.began)
         instance = slot.instance if server.slots and (slot := session.existing_slot(server)) else None

@@ -135,3 +135,11 @@ def test_a_database_of_a_newer_release_is_left_alone(project):
     project.stop()
     with sqlite3.connect(project.location.database) as database:
         assert database.execute("SELECT count(*) FROM catalogs").fetchone() == (0,)
+
+
+def test_a_tool_that_only_this_client_is_offered_resolves_the_first_time(project):
+    server = Changing(project, "plain")
+    project.write({"a": server.table()}).wire().initialize().names()
+    server.lists("plain", "asking")
+    reply = project.wire().initialize(elicitation={}).result("mcpgw/resolve", {"mcps": ["a#asking"]})
+    assert ([tool["ref"] for tool in reply["tools"]], reply["problems"]) == (["a#asking"], [])

@@ -1,7 +1,9 @@
 import json
+import os
+import signal
 
 from tests.support.project import alive, eventually, scripted
-from tests.support.wire import modern_meta, text
+from tests.support.wire import error_code, modern_meta, text
 
 
 def seen(wire, name="a__echo"):
@@ -119,3 +121,13 @@ def test_a_modern_client_needs_no_handshake(project):
     result = wire.result("tools/call", {"name": "a__echo", "_meta": modern_meta(**{"vendor/key": 1})})
     assert result["resultType"] == "complete"
     assert set(json.loads(text(result))["meta"]) == {"vendor/key", "progressToken"}
+
+
+def test_a_server_that_has_hung_is_replaced(project):
+    wire = project.write({"a": scripted(shared=True, call_timeout=1, connect_timeout=10)}).wire()
+    pid = seen(wire)["pid"]
+    os.kill(pid, signal.SIGSTOP)
+    assert error_code(wire.call("a__echo")) == "timeout"
+    eventually(lambda: not alive(pid))
+    assert "it has hung" in project.status("a")["reason"]
+    assert seen(wire)["calls"] == 1

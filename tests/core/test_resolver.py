@@ -151,3 +151,10 @@ def test_a_name_that_was_cut_short_reaches_its_tool_before_any_list(project):
     seen = [json.loads(text(wire.call(name))) for name in names]
     assert [each["tool"] for each in seen] == [tool, tool]
     assert seen[0]["pid"] != seen[1]["pid"]
+
+
+def test_a_star_never_reaches_a_server_that_was_given_as_an_object(catalog):
+    wire = catalog.wire()
+    [tool] = wire.result("mcpgw/resolve", {"mcps": [scripted("mine")]})["tools"]
+    wire.result("mcpgw/attach", {"mcps": ["*"]})
+    assert [wire.request("tools/call", {"name": tool[key]})["error"]["code"] for key in ("ref", "name")] == [-32602] * 2

@@ -21,7 +21,7 @@ def unseal(request: Request, server: Server, name: str, state: str) -> None:
     """Make a retry what the server expects. Raises if the state is not one that this caller was given."""
     kind, _, rest = state.partition(".")
     mark, _, inner = rest.partition(".")
-    expected = _mark(kind, request.session.client.serial, server, request.method, name, inner)
+    expected = _mark(kind, request.session.client.principal, server, request.method, name, inner)
     if not hmac.compare_digest(mark.encode(), expected.encode()):
         text = "That `requestState` is invalid, used up, expired or another caller's."
         raise RpcError(revisions.INVALID_PARAMS, text)
@@ -41,8 +41,8 @@ def seal_state(call: "Call", result: Fields) -> None:
 
 
 def sealed(call: "Call", kind: str, inner: str) -> str:
-    return f"{kind}.{_mark(kind, call.client.serial, call.server, call.method, call.name, inner)}.{inner}"
+    return f"{kind}.{_mark(kind, call.client.principal, call.server, call.method, call.name, inner)}.{inner}"
 
 
-def _mark(kind: str, client: int, server: Server, method: str, name: str, inner: str) -> str:
+def _mark(kind: str, client: object, server: Server, method: str, name: str, inner: str) -> str:
     return hmac.digest(_key, ascii((kind, client, server.name, method, name, inner)).encode(), "sha256").hex()
