@@ -8,6 +8,7 @@ from registry.schema import ServerSettings
 
 
 class Need(NamedTuple):
+    kind: str  # "secret" or "env"
     problem: str
     fix: str
 
@@ -16,7 +17,7 @@ def unmet(server: ServerSettings, variables: Mapping[str, str], secrets: Collect
     required = {(each.kind, each.name): None for each in placeholders.find(server) if each.default is None}
     for kind, name in required:
         if kind == "secret" and name not in secrets:
-            yield Need(f"the secret {name} is not set", f"Run `mcpgw secret set {name}`.")
+            yield Need(kind, f"the secret {name} is not set", f"Run `mcpgw secret set {name}`.")
         elif kind == "env" and name not in variables:
             fix = f"Put it in .env beside the config or, if it is optional, write ${{env:{name}:-}}."
-            yield Need(f"the variable {name} is not set", fix)
+            yield Need(kind, f"the variable {name} is not set", fix)

@@ -64,8 +64,10 @@ class ServerChecks:
         elif live["state"] == "disabled":
             problem, _, fix = live["reason"].rpartition("for the daemon. ")
             yield Finding("error", "variable", name, f"{problem}for the daemon.", f"{fix}.")
-        elif needs := [need for need in unmet(server, {}, self._store.names()) if "secret set" in need.fix]:
-            yield from (Finding("error", "secret", name, f"T{need.problem[1:]}.", need.fix) for need in needs)
+        elif needs := [need for need in unmet(server, {}, self._store.names()) if need.kind == "secret"]:
+            yield from (
+                Finding("error", "secret", name, f"It cannot start: {need.problem}.", need.fix) for need in needs
+            )
         elif live["state"] == "needs_login":
             has_own = any(header.lower() == "authorization" for header in server.headers)
             fix = "Renew the credential in its Authorization header." if has_own else f"Run `mcpgw login {name}`."
