@@ -10,6 +10,7 @@ import contextlib
 import itertools
 import json
 import os
+import re
 import select
 import socket
 import threading
@@ -21,6 +22,7 @@ from typing import Any
 Message = dict[str, Any]
 Listener = Callable[[Message | None], object]  # hears a request's progress notifications, then its reply
 _READ_BYTES = 256 * 1024
+_REPLY_HEAD = re.compile(rb'\{"jsonrpc":"2.0","id":(\d+),"(?:result|error)"')
 _channels: weakref.WeakSet[Channel] = weakref.WeakSet()
 _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
 
@@ -105,7 +107,7 @@ class Channel:
     def _read(self) -> None:
         try:
             for line in self._lines():
-                self._hand_over(json.loads(line))
+                self._hand_over(_decoded(line))
         finally:
             self.close()
             with self._lock:
@@ -138,6 +140,17 @@ class Channel:
                 listener = self._listeners.pop(message.get("id", 0), None)
         if listener:
             listener(message)
+
+
+def _decoded(line: bytes) -> Message:
+    """One server's odd reply fails its own request, and not the others on this channel."""
+    try:
+        return dict(json.loads(line.decode(errors="replace")))
+    except (ValueError, RecursionError) as error:  # valid JSON, but past Python's limits on digits or depth
+        reply = _REPLY_HEAD.match(line)
+        text = f"The request was carried out, but Python cannot read its reply: {error}"
+        unreadable = {"message": text, "data": {"mcpgw/error": {"code": "too_large"}}}
+        return {"id": int(reply[1]), "error": unreadable} if reply else {}
 
 
 def _line(**message: Any) -> bytes:

@@ -85,7 +85,8 @@ class Client:
             return result
         message = "The gateway has restarted, so any state that its servers kept for you is lost."
         notice = {"mcpgw/notice": {"code": "state_lost", "message": message}}
-        return {**result, "_meta": {**(result.get("_meta") or {}), **notice}}
+        meta = result.get("_meta")
+        return {**result, "_meta": {**meta, **notice} if isinstance(meta, dict) else notice}
 
     def request(
         self, method: str, params: Message, on_progress: ProgressHandler | None = None, timeout: float | None = None

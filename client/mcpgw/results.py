@@ -45,8 +45,8 @@ class Resource:
     @classmethod
     def of(cls, raw: dict[str, Any]) -> Resource:
         mime_type = raw.get("mimeType")
-        media = Media(mime_type or "application/octet-stream", raw["blob"]) if "blob" in raw else None
-        return cls(raw.get("uri", ""), mime_type, raw.get("text"), media)
+        media = Media(mime_type or "application/octet-stream", raw["blob"]) if raw.get("blob") is not None else None
+        return cls(raw.get("uri") or "", mime_type, raw.get("text"), media)
 
 
 @dataclass(frozen=True)
@@ -62,12 +62,15 @@ class Result:
 
     @property
     def content(self) -> list[dict[str, Any]]:
-        return self.raw.get("content") or []
+        """The blocks. One that is malformed comes as a text block of its JSON."""
+        given = self.raw.get("content") or []
+        blocks: list[Any] = given if isinstance(given, list) else [given]
+        return [block if _is_sound(block) else _as_text(block) for block in blocks]
 
     @property
     def text(self) -> str:
         """Every text block, one to a line. With none, the structured content as JSON."""
-        texts = [block.get("text", "") for block in self._blocks("text")]
+        texts = [block.get("text") or "" for block in self._blocks("text")]
         if not texts and self.structured is not None:
             return json.dumps(self.structured, ensure_ascii=False)
         return "\n".join(texts)
@@ -109,7 +112,9 @@ class Result:
         return [block for block in self.content if block.get("type") in types]
 
     def _from_gateway(self, key: str) -> dict[str, str]:
-        return (self.raw.get("_meta") or {}).get(key) or {}
+        meta = self.raw.get("_meta")
+        found = meta.get(key) if isinstance(meta, dict) else None
+        return found if isinstance(found, dict) else {}
 
 
 class ToolError(McpgwError):
@@ -125,5 +130,17 @@ class ToolError(McpgwError):
         return f"{self.ref}: {self.result.text}"
 
 
+def _is_sound(block: Any) -> bool:
+    if not isinstance(block, dict):
+        return False
+    inner = block.get("resource", {})
+    values = (each.get(key) for each in (block, inner) for key in ("type", "text", "data", "blob", "uri", "mimeType"))
+    return isinstance(inner, dict) and all(isinstance(value, str | None) for value in values)
+
+
+def _as_text(value: Any) -> dict[str, Any]:
+    return {"type": "text", "text": value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}
+
+
 def media_of(block: dict[str, Any]) -> Media:
-    return Media(block.get("mimeType", "application/octet-stream"), block.get("data", ""))
+    return Media(block.get("mimeType") or "application/octet-stream", block.get("data") or "")

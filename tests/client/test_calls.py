@@ -1,5 +1,6 @@
 import asyncio
 import json
+import sys
 import threading
 
 import pytest
@@ -16,6 +17,19 @@ BLOCKS = [
     {"type": "resource_link", "uri": "file:///c.txt", "name": "c"},
     {"type": "text", "text": "two"},
 ]
+LONG_NUMBER = """
+import json, sys
+results = {
+    "initialize": '{"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}, "serverInfo": {"name": "n"}}',
+    "tools/list": '{"tools": [{"name": "count", "inputSchema": {"type": "object"}}]}',
+    "tools/call": '{"content": [], "structuredContent": {"n": %s}}' % ("9" * 5000),
+}
+for request in map(json.loads, sys.stdin):
+    result = results.get(request["method"])
+    body = f'"result": {result}' if result else '"error": {"code": -32601, "message": "No"}'
+    if "id" in request:
+        print('{"jsonrpc": "2.0", "id": %s, %s}' % (json.dumps(request["id"]), body), flush=True)
+"""
 FORM = {"message": "Name?", "requestedSchema": {"type": "object", "properties": {"name": {"type": "string"}}}}
 QUESTION = [{"q": {"method": "elicitation/create", "params": FORM}}]
 
@@ -36,6 +50,22 @@ def test_a_result_exposes_every_kind_of_block(tools):
     assert (text.text, blob.media.data, link.uri) == ("inside", b"\0\1", "file:///c.txt")
     for said in ("one", "image/png", "audio/wav", "inside", "file:///b.bin", "file:///c.txt", "two", '{"n": 1}'):
         assert said in as_text(result)
+
+
+@pytest.mark.parametrize(
+    "content", ["hello", ["hello"], [{"type": "text", "text": ["hello"]}], [{"type": "resource", "resource": "hello"}]]
+)
+def test_malformed_content_still_reads_as_text(content):
+    result = mcpgw.Result({"content": content, "_meta": "odd"})
+    assert "hello" in result.text == as_text(result)
+
+
+def test_a_reply_that_python_cannot_read_fails_alone(catalog):
+    tools = mcpgw.resolve(["notes#echo", {"command": sys.executable, "args": ["-c", LONG_NUMBER]}])
+    tools["echo"]()
+
+    assert tools["count"].call().error_code == "too_large"
+    assert json.loads(tools["echo"]().text)["calls"] == 2
 
 
 def test_arguments_arrive_as_given(catalog):

@@ -5,15 +5,14 @@ Agent(role=…, goal=…, backstory=…, mcps=["time", "billing#list_invoices"])
 """
 
 try:
-    import crewai  # noqa: F401
+    from mcpgw.crewai.adapter import MCPServerAdapter, ToolCollection, tools
+    from mcpgw.crewai.agent import Agent
+    from mcpgw.crewai.crew_base import CrewBase
+    from mcpgw.crewai.tool import GatewayTool
 except ModuleNotFoundError as error:
-    if error.name != "crewai":
+    if (error.name or "").partition(".")[0] != "crewai":
         raise
-    raise ModuleNotFoundError("mcpgw.crewai needs CrewAI: pip install 'crewai[tools]>=1.15'", name="crewai") from None
-
-from mcpgw.crewai.adapter import MCPServerAdapter, ToolCollection, tools
-from mcpgw.crewai.agent import Agent
-from mcpgw.crewai.crew_base import CrewBase
-from mcpgw.crewai.tool import GatewayTool
+    fix = "mcpgw.crewai needs a recent CrewAI: pip install 'crewai[tools]>=1.15.30'"
+    raise ModuleNotFoundError(fix, name=error.name) from error
 
 __all__ = ["Agent", "CrewBase", "GatewayTool", "MCPServerAdapter", "ToolCollection", "tools"]

@@ -41,7 +41,7 @@ class Agent(crewai.Agent):
     mcp_options: dict[str, Any] = Field(default_factory=dict, exclude=True, description="For `mcpgw.resolve`.")
     _family: object = PrivateAttr(default_factory=object)  # marks the tools from `mcps`, ours and our copies'
     _mcps: list[Any] | None = PrivateAttr(default=None)
-    _resolved: tuple[list[Any], Selection] | None = PrivateAttr(default=None)
+    _resolved: tuple[object, Selection] | None = PrivateAttr(default=None)  # what was asked for, and what it gave
 
     @field_validator("mcps")
     @classmethod
@@ -110,10 +110,9 @@ class Agent(crewai.Agent):
 
     def _refresh(self) -> list[Any]:
         """Bring `tools` into line with `mcps` and its filters, since the one may change and the other may vary."""
-        servers = flattened(self.mcps)
-        if not self._resolved or self._resolved[0] != servers:
-            wanted = servers or self.mcp_options.get("profile")
-            self._resolved = (servers, Selection.of(servers, self._options())) if wanted else None
+        asked = servers, options = flattened(self.mcps), self._options()
+        if not self._resolved or self._resolved[0] != asked:
+            self._resolved = (asked, Selection.of(servers, options)) if servers or "profile" in options else None
         given = _not_of(self._family, self.tools)
         offered = self._resolved[1].tools(self, given) if self._resolved else []
         for tool in _without(given, offered):

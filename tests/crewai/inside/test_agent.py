@@ -154,9 +154,7 @@ def test_many_runs_do_not_pile_up_servers(model):
 def test_a_checkpoint_is_restored_in_another_process_and_holds_no_credential(model, tmp_path):
     inline = MCPServerStdio(**scripted("inline"), env={"KEY": "hush-hush"})
     agent = agent_with(["notes", "!notes#nothing*", inline])
-    crew = crew_of(agent, tasks=2)
-    crew.checkpoint = CheckpointConfig(location=str(tmp_path))
-    Crew(agents=crew.agents, tasks=crew.tasks, checkpoint=crew.checkpoint).kickoff()
+    Crew(agents=[agent], tasks=crew_of(agent, 2).tasks, checkpoint=CheckpointConfig(location=str(tmp_path))).kickoff()
     first = min(tmp_path.rglob("*.json"), key=lambda path: path.stat().st_mtime_ns)
 
     model.script(ECHO, ECHO, [(agent.tools[1].name, {})])
