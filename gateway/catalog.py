@@ -141,6 +141,7 @@ class Catalog:
     async def close(self) -> None:
         if self._saving:
             await self._saving
+        await self._save()  # what a locked or full database refused earlier
 
     def _fetch_once(self, server: Server, variant: str, cwd: str | None) -> Fetch:
         if (server, variant) not in self._fetches:

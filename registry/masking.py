@@ -3,12 +3,13 @@
 import json
 import re
 from collections.abc import Iterator
-from urllib.parse import quote, unquote, unquote_plus
+from urllib.parse import quote, quote_plus, unquote, unquote_plus
 
 from registry.schema import ServerSettings
 
 MASK = "***"
 SHORTEST_MASKED = 8  # a shorter value would blank out ordinary words
+_SERIES_LENGTH = 64
 _CREDENTIAL_NAME = re.compile(r"key|token|secret|passw|pwd|auth|credential|cookie|header", re.IGNORECASE)
 
 
@@ -16,25 +17,39 @@ class Masker:
     def __init__(self, parent: "Masker | None" = None) -> None:
         self._parent = parent
         self._values: set[str] = set()
+        self._series: dict[str, dict[str, None]] = {}
         self._longest_first: list[str] | None = []
 
     def add(self, value: str) -> None:
-        # Logs are masked a line at a time, and programs print values escaped.
-        forms = (value, *value.splitlines(), quote(value, safe="", errors="replace"), json.dumps(value)[1:-1])
-        if len(value) >= SHORTEST_MASKED:
-            self._values.update(form.strip() for form in forms if len(form.strip()) >= SHORTEST_MASKED)
+        if value not in self._values:
+            self._values.add(value)
             self._longest_first = None
 
+    def add_to_series(self, series: str, value: str) -> None:
+        """For tokens that are replaced every hour: only the latest of a series are kept."""
+        latest = self._series.setdefault(series, {})
+        if value not in latest:
+            self._longest_first = None
+        latest[value] = latest.pop(value, None)
+        if len(latest) > _SERIES_LENGTH:
+            del latest[next(iter(latest))]
+
     def __call__(self, text: str) -> str:
-        for value in self._sorted():
+        if self._longest_first is None:
+            values = self._values.union(*self._series.values())
+            self._longest_first = sorted({form for value in values for form in _forms(value)}, key=len, reverse=True)
+        for value in self._longest_first:
             if value in text:
                 text = text.replace(value, MASK)
         return self._parent(text) if self._parent else text
 
-    def _sorted(self) -> list[str]:
-        if self._longest_first is None:
-            self._longest_first = sorted(self._values, key=len, reverse=True)
-        return self._longest_first
+
+def _forms(value: str) -> list[str]:
+    """Logs are masked a line at a time, and programs print values escaped."""
+    quoted = (escape(value, safe="", errors="replace") for escape in (quote, quote_plus))
+    literals = (json.dumps(value), json.dumps(value, ensure_ascii=False), repr(value))
+    forms = (form.strip() for form in (value, *value.splitlines(), *quoted, *(each[1:-1] for each in literals)))
+    return [form for form in forms if len(form) >= SHORTEST_MASKED] if len(value) >= SHORTEST_MASKED else []
 
 
 def credentials_in(settings: ServerSettings) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Turns a server's settings into a greeted connection: secrets, transport, era."""
 
 import asyncio
+import functools
 import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -114,7 +115,8 @@ def _remote(gateway: "Gateway", server: Server, settings: ServerSettings, kind: 
     has_own_credentials = any(name.lower() == "authorization" for name in headers)
     if server.authorizer is None and not server.definition.inline and not has_own_credentials:
         store = SecretStore(gateway.settings.secrets)
-        server.authorizer = authorizer_for(gateway.location, store, server.name, settings, server.mask.add)
+        remember = functools.partial(server.mask.add_to_series, server.name)
+        server.authorizer = authorizer_for(gateway.location, store, server.name, settings, remember)
     endpoint = Endpoint(url, headers, is_loopback(parts.hostname or ""), server.connect_timeout, server.authorizer)
     return (Sse if kind == "sse" else StreamableHttp)(endpoint, environs)
 
