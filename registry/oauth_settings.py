@@ -1,9 +1,11 @@
 """A server's `oauth` table. Most servers need none: `mcpgw login` discovers the rest."""
 
+import re
 from typing import Annotated, Any, Literal, Self
-from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
+
+_LOOPBACK_ADDRESS = re.compile(r"http://(127\.0\.0\.1|\[::1]|localhost):\d+(/|$)", re.IGNORECASE)
 
 
 def _grant(value: Any) -> Any:
@@ -21,10 +23,7 @@ def _web_address(text: str) -> str:
 
 
 def _loopback_address(text: str) -> str:
-    parts = urlsplit(text)
-    if not text.startswith("${") and (
-        parts.scheme != "http" or parts.hostname not in ("127.0.0.1", "::1", "localhost") or parts.port is None
-    ):
+    if not (text.startswith("${") or _LOOPBACK_ADDRESS.match(text)):
         raise ValueError('write an address on this machine with a port, such as "http://127.0.0.1:8766/callback"')
     return text
 

@@ -28,4 +28,4 @@ def tell_daemon(context: Context) -> None:
             with link:
                 link.request("mcpgw/reload")
     except McpgwError as error:
-        note(f"The running daemon has not taken this up: {error}")
+        note(f"The running daemon reports: {error}")

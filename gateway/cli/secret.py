@@ -36,7 +36,10 @@ def set_command(context: Context, words: tuple[str, ...]) -> None:
         raise click.UsageError(str(error)) from None
     config = load(context.location.config)
     store = opened_store(config)
-    store.set(name, _typed(name) if sys.stdin.isatty() else _piped())
+    value = _typed(name) if sys.stdin.isatty() else _piped()
+    store.set(name, value)
+    if value != value.strip():
+        note("The value starts or ends with white space, which is kept. If that is a slip, set it again.")
     tell_daemon(context)
     users = _users(config).get(name)
     use = f"It is used by {', '.join(users)}." if users else f"Write ${{secret:{name}}} in a server's table to use it."

@@ -12,6 +12,7 @@ from pathlib import Path
 from tests.support.node import MODULES, node
 
 SUITE = MODULES / "@modelcontextprotocol/conformance"
+RUN_SUITE = ["--require", Path(__file__).with_name("listen_at_once.cjs"), SUITE / "dist/index.js"]
 REQUIRED = {"2025-11-25": 18, "2026-07-28": 32}
 # Not required by the suite, but they test what the docs promise.
 OPTIONAL = {
@@ -35,7 +36,7 @@ def complaint(revision, scenario):
     with tempfile.TemporaryDirectory() as results:
         arguments = ["client", "--command", user, "--scenario", scenario, "--spec-version", revision, "--force"]
         arguments += ["--timeout", SECONDS_EACH * 1000, "--output-dir", results]
-        done = subprocess.run(node(SUITE / "dist/index.js", *arguments), capture_output=True, text=True)
+        done = subprocess.run(node(*RUN_SUITE, *arguments), capture_output=True, text=True)
         checks = [check for path in Path(results).rglob("checks.json") for check in json.loads(path.read_bytes())]
         said = "".join(path.read_text() for path in Path(results).rglob("stderr.txt"))
     # Where the suite lets the client fail, a crash of the test's own code must still not count as a refusal.

@@ -78,7 +78,8 @@ def configured_servers(remote, closed_port):
 
 
 def leaks_in(outputs):
-    return {name: found for name, said in outputs.items() if (found := re.findall(f".{{0,80}}{WORD}.{{0,30}}", said))}
+    near = re.compile(f".{{0,80}}{WORD}.{{0,30}}")
+    return "\n".join(f"{name}: {found}" for name, said in outputs.items() for found in near.findall(said))
 
 
 def everything_reported(project):
@@ -108,7 +109,7 @@ def test_configured_servers(project, remote, closed_port):
     outputs["login"] = project.run("login", "http-500", "--no-browser", code=1).stderr
     outputs |= everything_reported(project)
     assert "given ***" in outputs["server log"] and "given ***" in outputs["stdio-exits"]
-    assert leaks_in(outputs) == {}
+    assert not (leaks := leaks_in(outputs)), leaks
 
     sources = [project.config, values_file(project)]
     assert files_holding(WORD, project.home, but=sources) == []
@@ -128,7 +129,7 @@ def test_servers_that_an_agent_gives(project, remote, closed_port):
     works = [tool["ref"] for tool in reply["tools"] if tool["ref"].endswith("#works")]
     assert [text(wire.call(ref)) for ref in works] == ["1"] * 3
     outputs = {"resolve": json.dumps(reply), **everything_reported(project)}
-    assert leaks_in(outputs) == {}
+    assert not (leaks := leaks_in(outputs)), leaks
     project.stop()
     assert files_holding(WORD, project.home) == []
 

@@ -66,8 +66,9 @@ def test_the_file_is_owner_only_whatever_the_umask(project):
     ids=["newline", "windows", "spaces", "lines", "longest"],
 )
 def test_a_piped_value_loses_only_its_last_line_breaks(project, data, value):
-    assert piped(project, data).returncode == 0
-    assert stored(project) == {"key": value}
+    done = piped(project, data)
+    assert (done.returncode, stored(project)) == (0, {"key": value})
+    assert (b"white space" in done.stderr) == value.endswith(" ")
 
 
 def test_bad_input_is_refused_and_the_old_value_stays(project):
