@@ -1,8 +1,9 @@
 """Open a connection: find out which transport and which era the server speaks, and greet it in that."""
 
 import asyncio
+import contextlib
 from collections.abc import Callable, Sequence
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from transports import revisions
 from transports.failure import ConnectTimeout, Failure
@@ -60,32 +61,35 @@ class _Greeter:
         self._peers: list[Peer] = []
 
     async def greet(self, first: Era) -> Peer:
-        tries = [asyncio.create_task(self._try(first))]
+        tries = {first: asyncio.create_task(self._try(first))}
         winner = None
         try:
-            if first == "modern" and self._kind == "stdio" and not self._pinned:
-                # The probe makes some older servers exit or hang. A hung one looks like a slow one, so the
-                # first process is given all the time, and a fresh one, spared the probe, runs beside it.
-                await asyncio.wait(tries, timeout=self._seconds / 2)
-                if not tries[0].done() or (tries[0].exception() and self._peers and self._exited(self._peers[0])):
-                    tries.append(asyncio.create_task(self._try("legacy")))
-            for finished in asyncio.as_completed(tries):
-                try:
+            if self._kind == "stdio" and not self._pinned and await self._needs_fresh_process(first, tries[first]):
+                tries[_other(first)] = asyncio.create_task(self._try(_other(first)))
+            for finished in asyncio.as_completed(tries.values()):
+                with contextlib.suppress(Failure):
                     winner = await finished
                     return winner
-                except Failure as error:
-                    failure = error
-            raise failure
+            return tries.get("legacy", tries[first]).result()  # raises: a failed `initialize` tells the user most
         finally:
-            for attempt in tries:
-                attempt.cancel()
+            for attempt in tries.values():
+                _discard(attempt)
             for peer in self._peers:
                 if peer is not winner:
                     peer.close()
 
-    @staticmethod
-    def _exited(peer: Peer) -> bool:
-        return peer.ended is not None and peer.transport.pid is not None
+    async def _needs_fresh_process(self, first: Era, attempt: asyncio.Task[Peer]) -> bool:
+        """The first request fixes the era of the SDK's servers, and the probe makes some older ones exit or hang.
+
+        A hung one looks like a slow one, so it is given all the time, and the fresh process runs beside it.
+        """
+        await asyncio.wait([attempt], timeout=self._seconds / 2 if first == "modern" else None)
+        if not attempt.done():
+            return True
+        failure = attempt.exception()
+        if isinstance(failure, Refused):
+            return first == "legacy" or not _names_only_newer(failure)
+        return first == "modern" and failure is not None and any(peer.ended for peer in self._peers)
 
     async def _try(self, first: Era) -> Peer:
         peer = self._new_peer(self._kind)
@@ -117,9 +121,13 @@ class _Greeter:
             probe.cancel()
             await _adopt_legacy(peer, await (fallback or _ask_initialize(peer)))
         finally:
-            for task in (probe, fallback):
-                if task and not task.cancel() and not task.cancelled():
-                    task.exception()  # marks it as seen
+            for task in filter(None, (probe, fallback)):
+                _discard(task)
+
+
+def _discard(task: asyncio.Task[Any]) -> None:
+    task.cancel()
+    task.add_done_callback(lambda _: task.cancelled() or task.exception())  # marks its failure as seen
 
 
 async def _legacy_first(peer: Peer) -> None:

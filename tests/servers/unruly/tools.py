@@ -32,6 +32,8 @@ async def work(call):
         if token is not None:
             progress = {"progressToken": token, "progress": step, "message": call.mark + call.arguments.get("pad", "")}
             call.outlet.send(method="notifications/progress", params=progress)
+    if call.arguments.get("pad"):
+        call.server.note("worked", mark=call.mark)
     return call.answer()
 
 

@@ -1,0 +1,225 @@
+"""One small client for each front door, all with the same methods. They share no code with the gateway."""
+
+import asyncio
+import contextlib
+import itertools
+import json
+import uuid
+
+from tests.faults.bare_http import Agent
+from tests.support.project import MCPGW
+from tests.support.wire import MODERN, modern_meta
+
+LEGACY = "2025-11-25"
+_LONGEST_LINE = 2**28
+
+
+class Call(asyncio.Future):
+    """Gives the reply, or raises ConnectionError if its door closed first."""
+
+    def __init__(self, request_id):
+        super().__init__()
+        self.id = request_id
+        self.progress = []
+
+
+class Client:
+    def __init__(self, daemon, capabilities=None):
+        self.daemon = daemon
+        self.capabilities = capabilities or {}
+        self.calls = {}
+        self.heard = []  # all that belongs to no call in flight
+        self.tasks = set()
+        self._ids = itertools.count(1)
+
+    async def open(self):
+        await self.connect()
+        params = {"protocolVersion": LEGACY, "capabilities": self.capabilities}
+        await self.start("initialize", {**params, "clientInfo": {"name": "faults", "version": "1"}}, request_id=0)
+        self.send(method="notifications/initialized")
+        return self
+
+    def start(self, method, params, request_id=None):
+        call = Call(next(self._ids) if request_id is None else request_id)
+        self.calls[call.id] = call
+        if method == "tools/call":
+            params = {**params, "_meta": {"progressToken": call.id}}
+        self.send(id=call.id, method=method, params=params)
+        return call
+
+    def begin(self, tool, /, **arguments):
+        return self.start("tools/call", {"name": tool, "arguments": arguments})
+
+    async def call(self, tool, /, **arguments):
+        return (await self.begin(tool, **arguments))["result"]
+
+    async def names(self):
+        return [tool["name"] for tool in (await self.start("tools/list", {}))["result"]["tools"]]
+
+    def cancel(self, call):
+        self.calls.pop(call.id, None)
+        self.send(method="notifications/cancelled", params={"requestId": call.id})
+
+    def send(self, **message):
+        self.write({"jsonrpc": "2.0", **message})
+
+    def take(self, data):
+        message = json.loads(data)
+        if "method" not in message and (call := self.calls.pop(message.get("id"), None)) is not None:
+            if not call.done():
+                call.set_result(message)
+        elif message.get("method") == "notifications/progress" and message["params"]["progressToken"] in self.calls:
+            self.calls[message["params"]["progressToken"]].progress.append(message["params"]["message"])
+        else:
+            self.heard.append(message)
+
+    def lose(self, *request_ids):
+        for request_id in request_ids:
+            if (call := self.calls.pop(request_id, None)) is not None and not call.done():
+                call.set_exception(ConnectionError("the door closed"))
+                call.exception()  # a test need not await a call that it has walked away from
+
+    def spawn(self, work):
+        task = asyncio.create_task(work)
+        self.tasks.add(task)
+        task.add_done_callback(self.tasks.discard)
+        return task
+
+    async def vanish(self):
+        """Go without a word, as a killed agent does."""
+        for task in self.tasks:
+            task.cancel()
+        await asyncio.gather(*self.tasks, return_exceptions=True)
+        await self.disconnect()
+        self.lose(*self.calls)
+
+    async def leave(self):
+        await self.vanish()
+
+
+class Socket(Client):
+    async def connect(self):
+        reader, self.writer = await asyncio.open_unix_connection(self.daemon.socket, limit=_LONGEST_LINE)
+        self.reading = self.spawn(self.read(reader))
+
+    async def read(self, reader):
+        with contextlib.suppress(ConnectionError, asyncio.IncompleteReadError):
+            while True:
+                self.take(await reader.readuntil())
+        self.lose(*self.calls)
+
+    def write(self, message):
+        if self.reading.done():
+            self.lose(message.get("id"))
+        else:
+            self.writer.write(json.dumps(message).encode() + b"\n")
+
+    def stop_reading(self):
+        self.reading.cancel()
+
+    async def disconnect(self):
+        self.writer.transport.abort()
+
+
+class Connect(Socket):
+    async def connect(self):
+        pipes = {"stdin": asyncio.subprocess.PIPE, "stdout": asyncio.subprocess.PIPE, "limit": _LONGEST_LINE}
+        self.process = await asyncio.create_subprocess_exec(MCPGW, "connect", env=self.daemon.project.env, **pipes)
+        self.writer = self.process.stdin
+        self.reading = self.spawn(self.read(self.process.stdout))
+
+    async def disconnect(self):
+        if self.process.returncode is None:
+            self.process.kill()
+            await self.process.communicate()
+
+
+class LegacyHttp(Client):
+    path = "/mcp"
+
+    async def connect(self):
+        self.agent = Agent(self.daemon.port, {"authorization": f"Bearer {self.daemon.token}"})
+        self.posts = {}
+
+    async def open(self):
+        await super().open()
+        self.spawn(self.listen())
+        return self
+
+    async def listen(self):
+        with contextlib.suppress(OSError, EOFError):
+            async with self.agent.request("GET", self.path) as response:
+                async for data in response.payloads():
+                    self.take(data)
+
+    def write(self, message, headers=None):
+        request_id = message.get("id") if "method" in message else None
+        self.posts[request_id] = self.spawn(self.post(request_id, message, headers))
+
+    async def post(self, request_id, message, headers):
+        try:
+            async with self.agent.request("POST", self.path, message, headers) as response:
+                if session := response.headers.get("mcp-session-id"):
+                    self.agent.headers |= {"mcp-session-id": session, "mcp-protocol-version": LEGACY}
+                async for data in response.payloads():
+                    self.take(data if response.status < 400 else json.dumps(json.loads(data) | {"id": request_id}))
+                if response.status == 202:
+                    return
+        except (OSError, EOFError):
+            pass
+        finally:
+            self.posts.pop(request_id, None)
+        self.lose(request_id)
+
+    def stop_reading(self):
+        for writer in self.agent.writers:
+            writer.transport.pause_reading()
+
+    async def disconnect(self):
+        self.agent.close()
+
+    async def leave(self):
+        with contextlib.suppress(OSError, EOFError):
+            async with self.agent.request("DELETE", self.path):
+                pass
+        await self.vanish()
+
+
+class ModernHttp(LegacyHttp):
+    async def open(self):
+        await self.connect()
+        self.agent.headers |= {"mcp-protocol-version": MODERN, "mcpgw-session": uuid.uuid4().hex}
+        return self
+
+    def write(self, message):
+        params = message["params"]
+        params["_meta"] = modern_meta(self.capabilities, **params.get("_meta", {}))
+        named = {"mcp-name": params["name"]} if "name" in params else {}
+        super().write(message, {"mcp-method": message["method"], **named})
+
+    def cancel(self, call):
+        self.calls.pop(call.id, None)
+        if post := self.posts.pop(call.id, None):
+            post.cancel()
+
+    leave = Client.leave
+
+
+class Sse(LegacyHttp):
+    open, leave = Client.open, Client.leave
+
+    async def connect(self):
+        await super().connect()
+        endpoint = asyncio.get_running_loop().create_future()
+        self.spawn(self.read(endpoint))
+        self.path = await endpoint
+
+    async def read(self, endpoint):
+        with contextlib.suppress(OSError, EOFError):
+            async with self.agent.request("GET", "/sse") as response:
+                async for data in response.payloads():
+                    self.take(data) if endpoint.done() else endpoint.set_result(data.decode())
+        self.lose(*self.calls)
+
+
+DOORS = {"socket": Socket, "connect": Connect, "legacy-http": LegacyHttp, "modern-http": ModernHttp, "sse": Sse}

@@ -1,0 +1,129 @@
+"""The soak's clients. Each calls healthy and troubled servers at once, over one connection to one door."""
+
+import asyncio
+import contextlib
+import itertools
+
+import mcpgw
+from tests.faults.doors import DOORS
+from tests.support.wire import error_code
+
+_CANCELLED_SHARE = 0.01
+_PAUSE_AFTER_ERROR = 0.05  # or quick refusals would make up most of the calls
+_serials = itertools.count(1)
+
+
+class PythonClient:
+    """`mcpgw.resolve`, behind the methods of the other doors."""
+
+    heard = ()
+
+    def __init__(self, _rig):
+        self._ids = itertools.count()
+
+    async def open(self):
+        self.tools = await asyncio.to_thread(mcpgw.resolve, ["*"])
+        return self
+
+    def begin(self, tool, /, **arguments):
+        call = asyncio.create_task(self._call(tool, arguments))
+        call.id, call.progress = next(self._ids), ()
+        return call
+
+    def cancel(self, call):
+        call.cancel()
+
+    async def vanish(self):
+        self.tools.close()
+
+    async def _call(self, tool, arguments):
+        try:
+            return {"result": (await self.tools[tool].acall(arguments)).raw}
+        except mcpgw.McpgwError as error:
+            return {"error": str(error)}
+
+
+EVERY_DOOR = {**DOORS, "python": PythonClient}
+
+
+class Agent:
+    def __init__(self, soak, door):
+        self.soak = soak
+        self.ledger = soak.ledger
+        self.door = door
+        self.serial = next(_serials)
+        self.lanes = []
+        self._cancelled = {}
+
+    async def open(self):
+        self.client = await EVERY_DOOR[self.door](self.soak.rig).open()
+        groups = [self.soak.healthy, self.soak.healthy, self.soak.troubled]
+        self.lanes = [asyncio.create_task(self._lane(servers)) for servers in groups]
+        return self
+
+    async def vanish(self):
+        for lane in self.lanes:
+            lane.cancel()
+        await asyncio.wait(self.lanes)
+        await self.client.vanish()
+        self._check_strays()
+
+    async def _lane(self, servers):
+        soak = self.soak
+        weights = list(itertools.accumulate(1 if server.listener else 6 for server in servers))
+        while soak.has_calls_left():
+            (server,) = soak.random.choices(servers, cum_weights=weights)
+            mark, outcome = self.ledger.begin(self.door, self.serial, server.name), "client killed"
+            try:
+                outcome = await self._call(server, mark)
+            finally:
+                self.ledger.end(mark, outcome)
+            if outcome not in ("ok", "cancelled"):
+                await asyncio.sleep(_PAUSE_AFTER_ERROR)
+
+    async def _call(self, server, mark):
+        luck, is_healthy = self.soak.random.random(), server in self.soak.healthy
+        is_slow = luck < (0.05 if is_healthy else 0.6)  # so that faults find calls in flight
+        call = self.client.begin(server / ("work" if is_slow else "echo"), mark=mark, steps=2, pause=0.005)
+        try:
+            await asyncio.wait([call], timeout=0.003 if luck < _CANCELLED_SHARE else self.soak.patience)
+        except asyncio.CancelledError:
+            call.cancel()
+            self._cancelled[call.id] = mark
+            raise
+        if any(message != mark for message in call.progress):
+            self.ledger.blame("crossed", f"{mark} got the progress {call.progress}")
+        if call.done():
+            return self._judge(call.exception() or call.result(), server, mark, is_healthy)
+        self.client.cancel(call)
+        self._cancelled[call.id] = mark
+        if luck < _CANCELLED_SHARE:
+            return "cancelled"
+        self.ledger.blame("hanging", f"{mark} on {server.name} through {self.door}")
+        return "hanging"
+
+    def _judge(self, reply, server, mark, is_healthy):
+        result = reply.get("result") if isinstance(reply, dict) else None
+        said = f"{mark} on {server.name} through {self.door} got {reply!r}"
+        if result and not result.get("isError"):
+            if result["structuredContent"]["mark"] != mark:
+                self.ledger.blame("crossed", said)
+            return "ok"
+        code = result and error_code(result)
+        if is_healthy or not code:
+            self.ledger.blame("spread" if is_healthy else "unnamed", said)
+        return code or "unnamed"
+
+    def _check_strays(self):
+        """A reply or progress may cross a cancel on its way, but must still be that call's."""
+        for message in self.client.heard:
+            if "method" not in message:
+                request_id, mark = message["id"], None
+                with contextlib.suppress(KeyError):
+                    mark = message["result"]["structuredContent"]["mark"]
+            elif message["method"] == "notifications/progress":
+                request_id, mark = message["params"]["progressToken"], message["params"]["message"]
+            else:
+                continue
+            if request_id not in self._cancelled or mark not in (None, self._cancelled[request_id]):
+                self.ledger.blame("crossed", f"client {self.serial} did not ask for {message}")

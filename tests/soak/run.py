@@ -1,0 +1,167 @@
+"""One soak: a tenth of the calls and faults as a warm-up, then the others. The daemon is measured after each."""
+
+import asyncio
+import collections
+import contextlib
+import json
+import random
+import sys
+from pathlib import Path
+
+import psutil
+
+from tests.faults.rig import TRANSPORTS, Rig, recovered, until
+from tests.soak import faults
+from tests.soak.agents import EVERY_DOOR, Agent
+from tests.soak.ledger import Ledger
+from tests.support.upstreams import table_of
+
+MOST_GROWTH = 1.1
+_IDLE_TIMEOUT = 3
+_SETTLING_SECONDS = 30
+
+
+class Soak:
+    def __init__(self, project, options):
+        self.options = options
+        self.patience = options.patience
+        self.rig = rig = Rig(project, idle_timeout=_IDLE_TIMEOUT)
+        self.ledger = Ledger()
+        self.random, self.dice = random.Random(options.seed), random.Random(f"faults {options.seed}")
+        self.injected = collections.Counter()
+        self.agents, self.stalled, self.taken, self.editing = [], set(), set(), asyncio.Lock()
+        self.healthy = [rig.make(each, name=f"healthy-{each}", shared=True) for each in TRANSPORTS]
+        self.healthy.append(rig.make(name="healthy-private"))
+        timeouts = {"call_timeout": faults.CALL_TIMEOUT, "connect_timeout": 10}
+        self.troubled = [rig.make(each, name=f"shared-{each}", shared=True, **timeouts) for each in TRANSPORTS]
+        self.troubled += [rig.make(each, name=f"private-{each}", **timeouts) for each in ("stdio", "sse", "http")]
+        self.troubled.append(rig.make("stdio", "--brood", "--stubborn", name="stubborn", shared=True, **timeouts))
+        if options.sabotage:
+            saboteur = [sys.executable, str(Path(__file__).with_name("saboteur.py"))]
+            self.healthy[0].table = table_of([*saboteur, *self.healthy[0].argv], shared=True, idle_timeout=600)
+        self._calls_due = 0
+
+    async def run(self):
+        try:
+            self.daemon = psutil.Process(self.rig.start().pid)
+            self.owner = await self.rig.open()
+            await self.owner.names()
+            await self._phase(self.options.calls // 10, self.options.faults // 10)
+            warm = await self._at_rest(None)
+            await self._phase(self.options.calls, self.options.faults)
+            end = await self._at_rest(warm)
+            children = self.daemon.children()
+            await asyncio.to_thread(self.rig.project.stop)
+            self._check(warm, end, children)
+            return self._report(warm, end)
+        finally:
+            await asyncio.gather(*(agent.vanish() for agent in self.agents))
+            await self.rig.clear()
+
+    def has_calls_left(self):
+        return len(self.ledger.outcomes) < self._calls_due or self._is_injecting
+
+    def instances(self):
+        """The server and the pid of each of the daemon's children."""
+        for child in self.daemon.children():
+            with contextlib.suppress(psutil.Error, ValueError):
+                command = child.cmdline()
+                yield command[command.index("--name") + 1], child.pid
+
+    async def add_agent(self, door):
+        self.agents.append(await Agent(self, door).open())
+
+    async def _phase(self, calls_due, faults_due):
+        began, missing = len(self.ledger.outcomes), faults_due - self.injected.total()
+        self._calls_due, self._is_injecting = calls_due, True
+        for door in [*EVERY_DOOR] * self.options.clients_per_door:
+            await self.add_agent(door)
+        async with asyncio.TaskGroup() as group:
+            for number in range(missing):
+                while len(self.ledger.outcomes) < began + (calls_due - began) * (number + 0.5) / missing:
+                    await asyncio.sleep(0.01)
+                group.create_task(self._inject())
+        self._is_injecting = False
+        await asyncio.gather(*(lane for agent in self.agents for lane in agent.lanes))
+        while self.agents:
+            await self.agents.pop().vanish()
+
+    async def _inject(self):
+        while True:
+            (fault,) = self.dice.choices([*faults.WEIGHTS], faults.WEIGHTS.values())
+            with contextlib.suppress(psutil.NoSuchProcess):
+                if await fault(self):
+                    self.injected[fault.__name__.replace("_", " ")] += 1
+                    return
+
+    async def _at_rest(self, before):
+        """Every server must answer again. Then all clients leave, and all instances must go."""
+        client = await self.rig.open()
+        for server in self.troubled:
+            try:
+                await recovered(client, server)
+            except AssertionError:
+                self.ledger.blame("down", self.rig.status(server))
+        await self.rig.clients.pop().leave()
+        with contextlib.suppress(AssertionError):
+            await until(lambda: not self._leftovers(), _SETTLING_SECONDS)
+            await until(self._has_no_remote_instance, _SETTLING_SECONDS)
+            await until(lambda: not self._connections(), _SETTLING_SECONDS)
+            await until(lambda: not before or self.daemon.num_fds() <= before["descriptors"], _SETTLING_SECONDS)
+        for process in self._leftovers() if before else ():
+            self.ledger.blame("processes", process)
+        counts = [self.daemon.num_fds() for _ in range(20) if not await asyncio.sleep(0.05)]
+        return {"descriptors": min(counts), "memory": self.rig.memory()}
+
+    def _has_no_remote_instance(self):
+        running = (server["name"] for server in self.rig.project.status()["servers"] if server["instances"])
+        return set(running) <= self._spared()
+
+    def _connections(self):
+        return [each for each in self.daemon.net_connections("tcp") if each.status != psutil.CONN_LISTEN]
+
+    def _spared(self):
+        return {self.healthy[0].name} if self.options.sabotage else set()
+
+    def _leftovers(self):
+        """Every process of a server has the config's folder as its own. A child that is not reaped has none."""
+        found = [child for child in self.daemon.children() if _is_zombie(child)] if self.daemon.is_running() else []
+        for process in psutil.process_iter(["cwd", "cmdline"]):
+            command = set(process.info["cmdline"] or ())
+            is_ours = process.info["cwd"] == str(self.rig.project.folder) and process != self.daemon
+            if is_ours and "mcpgw-watchdog" not in command and not command & self._spared():
+                found.append(process)
+        return found
+
+    def _check(self, warm, end, children):
+        ledger = self.ledger
+        ledger.check_journals(self.rig.upstreams.values())
+        for child in children:
+            if child.is_running() and not _is_zombie(child):
+                ledger.blame("processes", f"{child} outlived the daemon")
+        for _ in range(end["descriptors"] - warm["descriptors"]):
+            ledger.blame("descriptors", f"{warm['descriptors']} became {end['descriptors']}")
+        if end["memory"] > MOST_GROWTH * warm["memory"]:
+            ledger.blame("memory", f"{warm['memory']} bytes became {end['memory']}")
+        for log in self.rig.project.location.logs.glob("mcpgw.log*"):
+            for traceback in log.read_text().split("Traceback")[1:]:
+                ledger.blame("tracebacks", json.dumps([line[30:] for line in traceback.splitlines()[:24]])[-580:])
+
+    def _report(self, warm, end):
+        return {
+            "calls": len(self.ledger.outcomes),
+            "doors": self.ledger.doors,
+            "outcomes": collections.Counter(self.ledger.outcomes),
+            "faults": self.injected,
+            "after_warm_up": warm,
+            "at_the_end": end,
+            "broken": self.ledger.broken,
+            "examples": self.ledger.examples,
+        }
+
+
+def _is_zombie(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
