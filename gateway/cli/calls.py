@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from gateway.cli import figures
+from gateway.cli.completion import complete_ref
 from gateway.cli.context import Context, json_option, pass_context
 from gateway.cli.link import Json, Link
 from gateway.cli.output import note, one_line, print_json, print_table
@@ -44,7 +45,7 @@ def _refs(context: click.Context, parameter: click.Parameter, texts: tuple[str, 
 
 
 @click.command("calls")
-@click.argument("refs", metavar="[REF]...", nargs=-1, callback=_refs)
+@click.argument("refs", metavar="[REF]...", nargs=-1, callback=_refs, shell_complete=complete_ref)
 @click.option("--client", metavar="TEXT", help="Only clients with TEXT in their label.")
 @click.option("--profile", metavar="NAME", help="Only calls under this profile.")
 @click.option(
@@ -60,7 +61,7 @@ def _refs(context: click.Context, parameter: click.Parameter, texts: tuple[str, 
 @click.option("-f", "--follow", is_flag=True, help="Go on printing calls as they end; with --json, one a line.")
 @json_option
 @pass_context
-def calls_command(context: Context, follow: bool, as_json: bool, **filters: Any) -> None:
+def calls_command(context: Context, /, follow: bool, as_json: bool, **filters: Any) -> None:
     """Show who called which tool, how long it took and how it ended."""
     query = {key: value for key, value in filters.items() if value is not None}
     with context.daemon() as link:

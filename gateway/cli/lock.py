@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import click
 import msgspec
 
+from gateway.cli.completion import complete_ref
 from gateway.cli.context import Context, json_option, pass_context
 from gateway.cli.lifecycle import reload
 from gateway.cli.link import Link
@@ -18,7 +19,7 @@ from registry.lockfile import Lock
 from registry.ref_filter import RefFilter
 
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
-_refs_argument = click.argument("texts", metavar="[REF]...", nargs=-1)
+_refs_argument = click.argument("texts", metavar="[REF]...", nargs=-1, shell_complete=complete_ref)
 
 
 @click.command("lock")

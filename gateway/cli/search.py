@@ -4,6 +4,7 @@ import os
 
 import click
 
+from gateway.cli.completion import complete_ref
 from gateway.cli.context import Context, json_option, pass_context
 from gateway.cli.output import note, print_json, print_table
 
@@ -12,7 +13,9 @@ from gateway.cli.output import note, print_json, print_table
 @click.command("search", context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
 @click.argument("words", nargs=-1, required=True)
 @click.option("--limit", type=click.IntRange(1, 1_000_000), default=10, metavar="N", help="Show N tools, not 10.")
-@click.option("--in", "within", multiple=True, metavar="REF", help="Search only these refs.")
+@click.option(
+    "--in", "within", multiple=True, metavar="REF", shell_complete=complete_ref, help="Search only these refs."
+)
 @json_option
 @pass_context
 def search_command(
@@ -27,8 +30,11 @@ def search_command(
     else:
         rows = ((tool["ref"], tool["definition"].get("description") or "") for tool in found["tools"])
         print_table(["ref", "description"], rows)
-    for problem in found["problems"]:
-        note(problem["message"])
+    problems = [each for each in found["problems"] if each["code"] != "withheld" or each["severity"] == "error"]
+    for problem in problems:
+        note(problem["message"].partition("\n")[0].removesuffix(" Its stderr ends:"))
+    if withheld := len(found["problems"]) - len(problems):
+        note(f"Withheld tools were not searched ({withheld:,}); `mcpgw status` says why.")
     if found["notice"]:
         note(found["notice"])
     if not found["tools"]:

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from msgspec import UNSET
 from starlette.requests import ClientDisconnect, Request
@@ -49,7 +49,7 @@ async def call(gateway: "Gateway", request: Request) -> Json:
     params = await _body(request, gateway.settings.max_message_bytes)
     with own_session(gateway) as (session, reply):
         session.receive(Message("2.0", 1, "tools/call", params), reply)
-        leaving = asyncio.ensure_future(request.receive())
+        leaving: asyncio.Future[Any] = asyncio.ensure_future(request.receive())
         await asyncio.wait([reply.message, leaving], return_when=asyncio.FIRST_COMPLETED)
         leaving.cancel()
     if not reply.message.done() or reply.message.cancelled():
@@ -64,7 +64,7 @@ async def _body(request: Request, most_bytes: int) -> Fields:
         if len(body) > most_bytes:
             raise McpgwError("The arguments are larger than `max_message_mb`.")
     try:
-        params = decode_from_client(b'{"jsonrpc":"2.0","method":"tools/call","params":%b}' % body).params or {}
+        params = decode_from_client(b'{"jsonrpc":"2.0","method":"tools/call","params":%b}' % bytes(body)).params or {}
     except Malformed as error:
         raise McpgwError(error.reason) from None
     if read(params, "arguments", Fields) is None:

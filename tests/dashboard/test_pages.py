@@ -39,7 +39,7 @@ def offering(project, name, *tools, **keys):
 
 
 def button(page, name):
-    return page.get_by_role("button", name=name).first
+    return page.get_by_role("button", name=re.compile("^" + re.escape(name).replace("/", r"\/"))).first
 
 
 def go(page, name):

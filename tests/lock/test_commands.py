@@ -97,4 +97,5 @@ def test_a_damaged_lock_opens_nothing(locked):
     locked.location.tool_lock.write_text("<<<<<<< ours\n")
     assert "merge conflict" in locked.run("lock", code=2).stderr
     locked.stop()
-    assert "merge conflict" in locked.run("serve", "--detach", code=2).stderr
+    assert locked.wire().names() == []
+    assert "merge conflict" in locked.run("status").stdout

@@ -79,7 +79,7 @@ function cells(call) {
   return [
     h("td.ref", { title: visible(call.ref) }, visible(call.ref), call.method !== "tools/call" && h("span.muted", ` ${call.method}`)),
     h("td.client", visible(call.client), call.profile && h("span.muted", ` · ${call.profile}`)),
-    h("td", pill(call.outcome, tone)),
+    h("td.outcome-cell", pill(call.outcome, tone)),
     h("td.figure", duration(call.duration_ms)),
     h("td.figure.muted", size(call.request_bytes)),
     h("td.figure.muted", size(call.result_bytes)),

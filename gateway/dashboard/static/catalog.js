@@ -1,6 +1,6 @@
 import { get } from "./api.js";
 import { h, show } from "./dom.js";
-import { compact, count, visible } from "./format.js";
+import { rough, count, visible } from "./format.js";
 import { banner, empty, heading, moreButton, searchBox } from "./parts.js";
 import { pickerBar, tick } from "./picker.js";
 import { isFailing } from "./servers.js";
@@ -57,7 +57,7 @@ export function catalogPage(address, signal) {
       ? empty("search", "No tool matches", "Try other words.")
       : empty("catalog", "No tools yet", "A server's tools appear here once it has been listed.");
     show(list, tools.length ? rows : nothing, moreButton(tools.length - shown, showMore));
-    const tokens = compact(tools.reduce((sum, tool) => sum + tool.tokens, 0));
+    const tokens = rough(tools.reduce((sum, tool) => sum + tool.tokens, 0));
     show(tally, found ? `${count(tools.length, "result")}, the best first` : `${count(tools.length, "tool")}, about ${tokens} tokens`);
     drawNotices();
     show(bar, pickerBar(servers, draw));
@@ -91,8 +91,7 @@ export function catalogPage(address, signal) {
     if (servers) draw();
     const nodes = await get("tool", { ref }).then(toolPanel, (error) => [banner("bad", error.message)]);
     if (opened !== ref || signal.aborted) return;
-    const back = (event) => event.key === "Escape" && (list.querySelector(".current button") ?? typed).focus();
-    Object.assign(panel, { onkeydown: back }).replaceChildren(...nodes);
+    panel.replaceChildren(...nodes);
     panel.scrollIntoView({ block: "nearest" });
     if (takesFocus) panel.querySelector("[aria-selected=true]")?.focus();
   }
@@ -106,7 +105,8 @@ export function catalogPage(address, signal) {
     stops[stops.indexOf(event.target) + by]?.focus();
   }
 
-  typed.onkeydown = step;
+  typed.addEventListener("keydown", step);
+  panel.addEventListener("keydown", ({ key }) => key === "Escape" && (list.querySelector(".current button") ?? typed).focus());
   panel.append(empty("catalog", "Choose a tool", "See what it takes and returns, and try it."));
   list.append(h("p.loading", "Loading…"));
   if (opened) open(opened);

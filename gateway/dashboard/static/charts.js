@@ -5,19 +5,27 @@ import { clock, compact, count, duration } from "./format.js";
 
 const [HEIGHT, LEFT, TOP, BOTTOM] = [150, 54, 10, 128];
 
-/** The first round number at or above `value`, whose half is round too. */
-function ceiling(value) {
-  const scale = 10 ** Math.floor(Math.log10(value));
-  return scale * [1, 2, 3, 4, 6, 8, 10].find((step) => step * scale >= value * 0.999999);
+// An axis has `ticks`, and `share`, which says how far up it a value stands.
+function linear(highest) {
+  const scale = 10 ** Math.floor(Math.log10(highest));
+  const top = scale * [1, 2, 3, 4, 6, 8, 10].find((step) => step * scale >= highest * 0.999999);
+  return { ticks: [0, top / 2, top], share: (value) => value / top };
 }
 
-function chart({ points }, width, label, { highest, format, marks, explain }) {
-  const [top, slot] = [ceiling(highest || 1), (width - LEFT) / points.length];
+function logarithmic(values) {
+  const low = Math.floor(Math.log10(Math.min(...values)));
+  const decades = Math.max(Math.ceil(Math.log10(Math.max(...values))) - low, 1);
+  const ticks = Array.from({ length: decades + 1 }, (_, place) => 10 ** (low + place));
+  return { ticks, share: (value) => (Math.log10(value) - low) / decades };
+}
+
+function chart({ points }, width, label, { axis, format, marks, explain }) {
+  const slot = (width - LEFT) / points.length;
   const x = (place) => LEFT + place * slot;
-  const y = (value) => BOTTOM - ((BOTTOM - TOP) * value) / top;
-  const rules = [0, top / 2, top].map((value) => [
+  const y = (value) => BOTTOM - (BOTTOM - TOP) * axis.share(value);
+  const rules = axis.ticks.map((value) => [
     h("line.rule", { x1: LEFT, x2: width, y1: y(value), y2: y(value) }),
-    h("text", { x: LEFT - 8, y: y(value) + 4, "text-anchor": "end" }, value ? format(value) : "0"),
+    h("text", { x: LEFT - 8, y: y(value) + 4, "text-anchor": "end" }, format(value)),
   ]);
   const times = [[0, "start"], [points.length / 2, "middle"], [points.length, "end"]].map(([place, anchor]) =>
     h("text", { x: x(place), y: HEIGHT - 4, "text-anchor": anchor }, points[place] ? clock(points[place].time * 1000) : "now"));
@@ -31,7 +39,7 @@ export function rateChart(timeline, width) {
   const total = (key) => points.reduce((sum, point) => sum + point[key], 0);
   const explain = (point) => `${count(point.calls, "call")}, ${count(point.errors, "error")}`;
   return chart(timeline, width, `Calls a second. In all: ${explain({ calls: total("calls"), errors: total("errors") })}`, {
-    highest: Math.max(...points.map((point) => point.calls / step)),
+    axis: linear(Math.max(...points.map((point) => point.calls / step)) || 1),
     format: compact,
     explain,
     marks: (x, y, slot) => points.map((point, place) => ["calls", "errors"].filter((key) => point[key]).map((key) => {
@@ -43,9 +51,9 @@ export function rateChart(timeline, width) {
 
 export function latencyChart(timeline, width) {
   const { points } = timeline;
-  const highest = Math.max(...points.map((point) => point.p95 ?? 0));
-  return chart(timeline, width, `Latency. The highest 95th percentile: ${duration(highest)}`, {
-    highest,
+  const values = points.flatMap((point) => [point.p50, point.p95]).filter(Boolean);
+  return chart(timeline, width, `Latency. The highest 95th percentile: ${duration(Math.max(0, ...values))}`, {
+    axis: logarithmic(values.length ? values : [1, 100]), // or one cold start would flatten all the rest
     format: duration,
     explain: (point) => `median ${duration(point.p50)}, p95 ${duration(point.p95)}`,
     marks: (x, y, slot) => ["p95", "p50"].map((key) => {

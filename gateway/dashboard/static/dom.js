@@ -12,7 +12,8 @@ export function h(selector, ...children) {
     : document.createElement(tag);
   const attributes = children[0]?.constructor === Object ? children.shift() : {};
   for (const [name, value] of Object.entries(attributes)) {
-    if (name.startsWith("on")) element[name] = value;
+    // A handler that happened to return false would cancel the key or the click.
+    if (name.startsWith("on")) element[name] = (event) => void value(event);
     else if (name.startsWith("aria-") ? value != null : value || value === 0 || value === "") {
       element.setAttribute(name, value === true && !name.startsWith("aria-") ? "" : value);
     }

@@ -6,6 +6,7 @@ const days = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric"
 export const NONE = "–";
 export const number = (value) => (value == null ? NONE : whole.format(value));
 export const compact = (value) => short.format(value);
+export const rough = (value) => whole.format(value < 1000 ? value : +value.toPrecision(2));
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 export const clock = (time) => times.format(new Date(time));
 export const pretty = (value) => JSON.stringify(value, null, 2);

@@ -50,7 +50,7 @@ function showApp() {
         icon(key), h("span", title), badges[key] > 0 && h(`span.badge.${key}`, badges[key]))));
     show(about, status && [
       h(`div.pulse.${isLost ? "bad" : "good"}`, isLost ? "Not connected" : `Version ${status.version}`),
-      h("div.path", { title: status.config }, status.config),
+      h("div.path", { title: status.config }, status.config.split("/").slice(-2).join("/")),
     ]);
     show(banners,
       isLost && banner("bad", "The daemon does not answer, so this page is out of date. Run `mcpgw ui` to start it."),

@@ -1,7 +1,7 @@
 // The tools that are ticked, as the shortest plain `mcps=[…]` that names them.
 
 import { h } from "./dom.js";
-import { compact, count, visible } from "./format.js";
+import { rough, count, visible } from "./format.js";
 
 export const picked = new Set(); // refs; kept while other pages are shown
 
@@ -37,7 +37,7 @@ export function pickerBar(servers, changed) {
   }
 
   return [
-    h("div.cost", h("strong", count(tools.length, "tool")), h("span.muted", `about ${compact(tokens)} tokens`)),
+    h("div.cost", h("strong", count(tools.length, "tool")), h("span.muted", `about ${rough(tokens)} tokens`)),
     h("output.code", { tabindex: 0, "aria-label": "The list of refs" }, visible(text)),
     h("button", { onclick: () => changed(picked.clear()) }, "Clear"),
     h("button.primary", { onclick: copy }, "Copy"),

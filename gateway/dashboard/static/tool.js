@@ -1,7 +1,7 @@
 // One tool: what it takes and returns, a form to try it, and its definition.
 
 import { h } from "./dom.js";
-import { compact, visible } from "./format.js";
+import { rough, visible } from "./format.js";
 import { code, pill } from "./parts.js";
 import { schemaView } from "./schema.js";
 import { trial } from "./trial.js";
@@ -19,7 +19,7 @@ export function toolPanel({ ref, name, definition, tokens }) {
     h("header",
       h("h2", visible(ref)),
       h("div.tags", hints.map(([, [text, tone]]) => pill(text, tone)),
-        h("span.muted", "Hosts see ", h("code", name), ` · about ${compact(tokens)} tokens`))),
+        h("span.muted", "Hosts see ", h("code", name), ` · about ${rough(tokens)} tokens`))),
     ...tabs([["Schema", schemas], ["Try it", trial(ref, definition)], ["JSON", code(definition, "The definition")]]),
   ];
 }
