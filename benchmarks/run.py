@@ -1,6 +1,7 @@
 """mcpgw's speed and memory beside its peers, in one run. docs/performance.md has the method and the figures."""
 
 import argparse
+import os
 import resource
 import sys
 import time
@@ -53,6 +54,8 @@ def parse_options():
 
 def main():
     options, blocks, targets = parse_options(), {}, []
+    # Without bytecode, a peer or a server would be compiled anew at each start that is timed.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 16384), most_files))
     for name in options.sections:

@@ -60,7 +60,8 @@ def configured(servers, *, http=True):
 @contextlib.contextmanager
 def running(servers, *, http=True):
     with configured(servers, http=http) as daemon:
-        daemon.start().ask("tools/list")
+        with daemon.start().by_socket().clients(1) as (client,):
+            client.request("tools/list")  # stores the lists for a client of these capabilities
         yield daemon
 
 

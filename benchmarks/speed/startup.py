@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from functools import partial
 
 from benchmarks.speed import daemon, peers
-from benchmarks.speed.clients import Failed
+from benchmarks.speed.clients import PATIENCE, Failed
 from benchmarks.speed.doors import child, piped
 from benchmarks.speed.report import Findings, Target, column, interleaved, table
 from tests.support.project import eventually
@@ -102,6 +102,14 @@ def connect_and_list(ours):
         return {"ms": milliseconds_since(start), "tools": count}
 
 
+def store_both_lists(ours):
+    """The commands list with every capability, and the benchmark's client with none. No fetch may be left running."""
+    count = connect_and_list(ours)["tools"]
+    ours.run("tools", "refresh")
+    eventually(lambda: connect_and_list(ours)["tools"] == count, PATIENCE)
+    eventually(lambda: not any(server["instances"] for server in ours.status()["servers"]), PATIENCE)
+
+
 def timed(run):
     start = time.perf_counter()
     run()
@@ -113,8 +121,7 @@ def startup(options):
     peers.install()
     servers = peers.real_servers()
     with daemon.running({name: table_of(argv) for name, argv in servers.items()}, http=False) as ours:
-        ours.run("tools", "list")
-        eventually(lambda: not any(server["instances"] for server in ours.status()["servers"]))
+        store_both_lists(ours)
         takers = {
             "Start the five directly, and list": partial(start_all, servers.values()),
             "`mcpgw connect`, and list": partial(connect_and_list, ours),
@@ -123,6 +130,7 @@ def startup(options):
             ),
             "`mcpgw tools list`": partial(timed, partial(ours.run, "tools", "list")),
         }
+        interleaved(1, takers)  # fills the caches of bytecode and of the disk
         found = interleaved(options.rounds, takers)
     direct, connect, import_mcp, tools_list = found.values()
     if column(direct, "tools") != column(connect, "tools"):
