@@ -101,6 +101,7 @@ def _tool_flaw(tool: _Tool, definition: Raw) -> str | None:
         if schema and (flaw := _schema_flaw(schema)):
             return f"{key}{flaw}"
     if b"x-mcp-header" in bytes(definition):
+        import mcp  # noqa: F401 (first, or this could deadlock with another thread that is importing the package)
         from mcp.shared.inbound import find_invalid_x_mcp_header
 
         return find_invalid_x_mcp_header(tool.input_schema)

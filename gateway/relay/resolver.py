@@ -146,9 +146,12 @@ def _check_tools(scope: Scope, view: View, offer: Offer, problems: Problems) -> 
     for ref in view.grants.get(server, ()):
         if ref.tool is None:
             continue
-        matches = [name for name in refs.granted(ref.tool, offer.listed_names) if _is_listed(offer, name)]
+        listed = refs.granted(ref.tool, offer.listed_names)
+        matches = [name for name in listed if name in offer.tools or name in offer.withheld]
         is_excluded = len(view.keep(offer, matches)) < len(matches)
-        if not scope.keep(offer, matches) and not (is_excluded and view in scope.views):
+        if listed and not matches and scope.is_local and scope.profile is None:
+            problems.add(ref, "unknown_tool", f"`{ref}` is left out by that server's `allow` or `deny`.")
+        elif not scope.keep(offer, matches) and not (is_excluded and view in scope.views):
             near = problems.near(ref.tool, scope.select(offer))
             text = f"Server `{server}` has no tool `{ref.tool}`{' in this view' if scope.views else ''}."
             problems.add(ref, "unknown_tool", text, near=(f"{server}#{name}" for name in near))
@@ -157,10 +160,6 @@ def _check_tools(scope: Scope, view: View, offer: Offer, problems: Problems) -> 
     for name in scope.keep(offer, offer.withheld, view) if offer.withheld else ():
         ref = Ref(server, name)
         problems.add(ref, "withheld", f"`{ref}` is withheld. {offer.withheld[name]}", error=name in named)
-
-
-def _is_listed(offer: Offer, name: str) -> bool:
-    return name in offer.tools or name in offer.withheld
 
 
 def _check_names(session: "Session", tools: dict[str, Tool], taken: dict[str, Tool], resolution: Resolution) -> None:

@@ -1,5 +1,6 @@
 """Both distributions install outside the checkout, from a wheel and from a git URL, with pip and with uv."""
 
+import json
 import shutil
 import subprocess
 import sys
@@ -38,23 +39,28 @@ def sources(tmp_path_factory):
     }
 
 
+def packages(folder):
+    return {each["name"] for each in json.loads(run(UV, "pip", "list", "--format", "json", "-p", folder))}
+
+
 def install(installer, folder, requirement):
+    """Gives the names of the packages that came with it."""
     run(UV, "venv", "-p", sys.executable, *(["--seed"] if installer == "pip" else []), folder)
+    before = packages(folder)
     pins = ["-c", ROOT / "constraints/dev.txt"]
     if installer == "pip":
         run(folder / "bin/pip", "install", "--no-compile", *pins, requirement)
     else:
         run(UV, "pip", "install", "-p", folder, *pins, requirement)
+    return packages(folder) - before
 
 
 @pytest.mark.parametrize("installer", ["pip", "uv"])
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_an_agent_with_the_client_alone_starts_the_daemon_and_calls(project, tmp_path, sources, installer, source):
     daemon, agent = tmp_path / "daemon", tmp_path / "agent"
-    for folder, requirement in zip((daemon, agent), sources[source], strict=True):
-        install(installer, folder, requirement)
-    installed = run(UV, "pip", "freeze", "-p", agent).split("\n")
-    assert [line.split()[0].partition("=")[0] for line in installed if line and "pip=" not in line] == ["mcpgw-client"]
+    assert "mcpgw-client" not in install(installer, daemon, sources[source][0])
+    assert install(installer, agent, sources[source][1]) == {"mcpgw-client"}
     shutil.copy(ROOT / "config.toml", project.config)
     shutil.copytree(ROOT / "examples", project.folder / "examples", ignore=shutil.ignore_patterns(".*"))
     env = project.env | {"PATH": f"{daemon / 'bin'}:/usr/bin:/bin"}
