@@ -1,4 +1,4 @@
-"""Every limit that is not a setting. Each stands well above real use; docs/reliability.md explains them."""
+"""The relay's limits that are not settings. Each stands well above real use; docs/reliability.md explains them."""
 
 CONNECTIONS = 4096  # to the socket
 NAMED_CLIENTS = 4096  # those known by a session name or a token

@@ -12,6 +12,7 @@ from registry.oauth_settings import OAuthSettings
 
 _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _BARE_VARIABLE = re.compile(r"(?<!\$)\$\{(?!env:|secret:)", re.IGNORECASE)
+_HOST = re.compile(r"([a-z0-9._-]+|\[[0-9a-f:.]+\])(:(\d+|\*))?|[0-9a-f:.]+")
 _TRANSPORT_SPELLINGS = dict.fromkeys(["http", "streamable_http", "streamablehttp"], "streamable-http")
 
 
@@ -49,6 +50,12 @@ def _origin(text: str) -> str:
     return f"{parts.scheme}://{parts.netloc}".lower()
 
 
+def _host(text: str) -> str:
+    if not _HOST.fullmatch(text):
+        raise ValueError('write a name or an address with no scheme, path or wildcard, such as "mcp.example.com"')
+    return text
+
+
 def _profile_ref(text: str) -> str:
     try:
         ref = refs.parse(text)
@@ -62,6 +69,7 @@ def _profile_ref(text: str) -> str:
 Seconds = Annotated[float, Field(gt=0)]
 Name = Annotated[str, AfterValidator(_server_name)]
 Word = BeforeValidator(_word)
+Host = Annotated[str, Word, AfterValidator(_host)]
 Protocol = Literal["auto", "legacy", "modern", "2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28"]
 
 
@@ -90,9 +98,9 @@ class GatewaySettings(Table):
 
 class HttpSettings(Table):
     port: Annotated[int, Field(ge=0, le=65535)] = 8765
-    host: str = "127.0.0.1"
+    host: Host = "127.0.0.1"
     allowed_origins: list[Annotated[str, AfterValidator(_origin)]] = []
-    allowed_hosts: list[Annotated[str, Word]] = []
+    allowed_hosts: list[Host] = []
     auth: Annotated[Literal["token", "none"], Word] = "token"
 
     @model_validator(mode="after")

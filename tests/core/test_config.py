@@ -24,6 +24,8 @@ from tests.support.wire import error_code, text
         ('[servers.a]\ncommand = "x"\nenv = { K = "${K}" }', "servers.a", "${env:NAME}"),
         ('[mcpServers.a]\ncommand = "x"', "mcpServers", "Did you mean `servers`?"),
         ('[http]\nhost = "0.0.0.0"\nauth = "none"', "http", 'Use "token"'),
+        ('[http]\nhost = ""', "http.host", "a name or an address"),
+        ('[http]\nallowed_hosts = ["https://gw.example"]', "http.allowed_hosts", "no scheme"),
         ('[profiles.p]\nmcps = ["nope"]', "profiles.p.mcps", "no server `nope`"),
         ("[servers.a", "not valid TOML", "line 1"),
     ],
