@@ -12,8 +12,10 @@ import click
 
 from gateway.cli.completion import complete_server
 from gateway.cli.context import Context, json_option, pass_context
+from gateway.cli.link import Link
 from gateway.cli.output import note, print_json, print_table
-from gateway.cli.setup_common import require_store, secrets_option, tell_daemon
+from gateway.cli.resolving import attach
+from gateway.cli.setup_common import require_store, secrets_option, take_up, tell_daemon
 from mcpgw.errors import McpgwError
 
 _EXAMPLES = "such as `mcpgw add time -- uvx mcp-server-time` or `mcpgw add docs https://host/mcp`"
@@ -77,9 +79,11 @@ def add_command(
         config.save(keeper.new)
     note(f"Added `{name}` to {config.path}." + "".join(f" Stored the secret {secret}." for secret in keeper.new))
     if no_connect:
-        tell_daemon(context)
-    else:
-        _show_tools(context, name, as_json)
+        tell_daemon(context, config.settings, [name])
+        return
+    with context.daemon() as link:
+        take_up(link, config.settings, [name])
+        _show_tools(link, name, as_json)
 
 
 @click.command("remove")
@@ -96,7 +100,7 @@ def remove_command(context: Context, names: tuple[str, ...]) -> None:
         for name in dict.fromkeys(names):
             config.remove(name)
         config.save({})
-    tell_daemon(context)
+    tell_daemon(context, config.settings)
     note(f"Removed {', '.join(f'`{name}`' for name in names)} from {config.path}.")
     for secret in sorted((secrets - config.secret_names()).intersection(config.store.names())):
         note(f"This config no longer reads the secret {secret}. To delete it: mcpgw secret remove {secret}")
@@ -131,27 +135,21 @@ def _pairs(given: tuple[str, ...], separators: str, form: str) -> dict[str, str]
     return {pair[1].strip(): pair[2].strip() if ":" in separators else pair[2] for pair in found if pair}
 
 
-def _show_tools(context: Context, name: str, as_json: bool) -> None:
-    from gateway.cli.lifecycle import reload
-
-    with context.daemon() as link:
-        reload(link, context.location)
-        # A list may be stored from an earlier server of this name and command, and would prove nothing.
-        [listed] = link.request("mcpgw/refresh", {"servers": [name]})["servers"]
-        if "error" in listed:
-            [state] = (each["state"] for each in link.request("mcpgw/status")["servers"] if each["name"] == name)
-            if state != "needs_login":
-                raise McpgwError(f"{listed['error']}\nIt stays in the config. To take it out: mcpgw remove {name}")
-            note(listed["error"])
-        resolved = (
-            {"tools": [], "problems": []} if "error" in listed else link.request("mcpgw/resolve", {"mcps": [name]})
-        )
-    tools: list[dict[str, Any]] = resolved["tools"]
+def _show_tools(link: Link, name: str, as_json: bool) -> None:
+    attach(link)
+    # A list may be stored from an earlier server of this name and command, and would prove nothing.
+    [listed] = link.request("mcpgw/refresh", {"servers": [name]})["servers"]
+    if "error" in listed:
+        [state] = (each["state"] for each in link.request("mcpgw/status")["servers"] if each["name"] == name)
+        if state != "needs_login":
+            raise McpgwError(f"{listed['error']}\nIt stays in the config. To take it out: mcpgw remove {name}")
+        tools, remarks = [], [listed["error"]]
+    else:
+        resolved = link.request("mcpgw/resolve", {"mcps": [name]})
+        tools, remarks = resolved["tools"], [problem["message"] for problem in resolved["problems"]]
+        remarks.append(f"Connected: {len(tools)} tool{'' if len(tools) == 1 else 's'}.")
     if as_json:
         print_json(tools)
     else:
         print_table(["ref", "description"], ([t["ref"], t["definition"].get("description") or ""] for t in tools))
-    for problem in resolved["problems"]:
-        note(problem["message"])
-    if "error" not in listed:
-        note(f"Connected: {len(tools)} tool{'' if len(tools) == 1 else 's'}.")
+    note("\n".join(remarks))

@@ -1,5 +1,6 @@
 """`mcpgw service`: have systemd or launchd run the daemon."""
 
+import fcntl
 import json
 import os
 import shlex
@@ -76,9 +77,12 @@ def install(context: Context, manager: str, dry_run: bool) -> None:
             f"({refusal}). Run this again from a login session. Until then the daemon starts on demand, as before."
         )
         return
-    _take_over(context, service)
     record = {"start": [*mcpgw, "service", "start"], "manager": service.start, "status": service.status}
-    write_atomically(private_folder(location.folder) / location.service.name, json.dumps(record).encode())
+    # Connected hosts would start a daemon of their own in the gap, and the service could not.
+    with open(private_folder(location.folder) / "start.lock", "w") as turn:
+        fcntl.flock(turn, fcntl.LOCK_EX)
+        _take_over(context, service)
+        write_atomically(location.service, json.dumps(record).encode())
     note("The service runs, and starts at each login. To undo: mcpgw service uninstall")
 
 

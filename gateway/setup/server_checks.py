@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from gateway.cli.link import Link
+from gateway.cli.resolving import attach
 from gateway.setup import origin_check
 from gateway.setup.findings import Finding
 from gateway.setup.needs import unmet
@@ -34,6 +35,7 @@ class ServerChecks:
         self._config = config
         self._store = SecretStore(config.settings.gateway.secrets)
         self._keeper = Keeper(self._store)
+        attach(link)  # for servers with cwd = "client"
         self._listed = {each["name"]: each for each in link.request("mcpgw/refresh")["servers"]}
         self._status = link.request("mcpgw/status")
         self._live = {each["name"]: each for each in self._status["servers"]}
@@ -76,6 +78,7 @@ class ServerChecks:
             yield missing
         else:
             look = "Check that it runs, and its `url`" if server.url else "Try its command in a shell"
+            look += ", and in the kind of folder that its clients are in" * (server.cwd == "client")
             yield Finding("error", "connection", name, listed["error"], f"{look}; see also `mcpgw logs {name}`.")
 
     def _command(self, name: str, server: ServerSettings) -> Finding | None:

@@ -13,6 +13,11 @@ from registry.editing.saved import SavedFile
 from registry.hosts.known import CLAUDE_CODE, CODEX, GEMINI, HOSTS, UNKNOWN, VSCODE, WINDSURF, Host
 
 _TELLTALE_KEYS = {"httpUrl": GEMINI, "includeTools": GEMINI, "excludeTools": GEMINI, "serverUrl": WINDSURF}
+_PASTED_FROM_A_PAGE = {
+    "```": "Take out the lines with ```",
+    "\u201c": 'Replace its curly quotes with straight ones (")',
+    "\xa0": "Replace its no-break spaces with plain ones",
+}
 
 
 @dataclass
@@ -112,8 +117,7 @@ def _parse(saved: SavedFile, *, is_toml: bool) -> dict[str, Any]:
     try:
         return toml.parse(saved.text) if is_toml else jsonc.parse(saved.text)
     except ValueError as error:
-        curly = any(quote in saved.text for quote in "\u201c\u201d")
-        fix = 'Replace its curly quotes with straight ones (")' if curly else "Mend it, and try again"
+        fix = next((fix for mark, fix in _PASTED_FROM_A_PAGE.items() if mark in saved.text), "Mend it, and try again")
         raise ConfigError(f"{saved.path}: not valid {'TOML' if is_toml else 'JSON'}: {error}. {fix}.") from None
 
 

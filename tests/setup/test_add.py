@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.setup.hostfiles import TOKEN, as_on_windows, parsed, put, secrets
+from tests.setup.programs import put_program
 from tests.support.project import alive, eventually, scripted
 from tests.support.upstreams import Remote
 from tests.support.wire import text
@@ -61,6 +62,19 @@ def test_a_relative_path_means_what_it_meant_in_the_shell(project):
     project.run("add", "local", "-e", "MODE=a=b", "--", sys.executable, "server.py", cwd=work)
     seen = json.loads(text(project.wire().call("local#echo", env="MODE")))
     assert (seen["cwd"], seen["env"]) == (str(work), "a=b")
+
+
+def test_a_new_server_gets_what_it_needs_of_the_shell_and_the_others_keep_theirs(project):
+    project.env["ACCOUNT"] = "first"
+    wire = project.write({"old": scripted(env={"ACCOUNT": "${env:ACCOUNT}"})}).wire()
+    pid = json.loads(text(wire.call("old#echo")))["pid"]
+
+    put_program(project.home / "later/notes-server", *line()[1:])
+    project.env |= {"PATH": f"{project.home}/later", "ACCOUNT": "second", "TEAM": "blue"}
+    project.run("add", "new", "-e", "TEAM=${env:TEAM}", "notes-server")
+    assert json.loads(text(wire.call("new#echo", env="TEAM")))["env"] == "blue"
+    assert json.loads(text(wire.call("old#echo")))["pid"] == pid
+    assert "/usr/bin" in project.status()["path"]
 
 
 def test_a_server_that_does_not_start_says_why(project):

@@ -77,6 +77,15 @@ def test_a_stored_catalog_does_not_hide_a_server_that_broke(project):
     assert list(faults(project, 1)) == [("notes", "connection")]
 
 
+def test_a_server_for_the_clients_folder_is_tried_in_the_current_one(project):
+    server, repository = scripted(), put(project.home / "repository/HEAD", "").parent
+    picky = ["-c", 'test -f HEAD && exec "$@"', "sh", server["command"], *server["args"]]
+    project.write({"git": {"command": "sh", "args": picky, "cwd": "client"}})
+    project.run("doctor", cwd=repository)
+    project.run("add", "git2", "--cwd", "client", "--", "sh", *picky, cwd=repository)
+    assert "folder" in faults(project, 1)["git", "connection"]["fix"]
+
+
 def test_a_keyring_is_missed_only_where_it_is_needed(project):
     project.write({"a": scripted(env={"A": "${secret:key}"})})
     assert 'secrets = "file"' in faults(project, 1)[None, "keyring"]["fix"]

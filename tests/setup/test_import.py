@@ -177,6 +177,7 @@ def test_what_cannot_be_carried_over_is_named_and_the_rest_comes_in(user):
         (sample("cursor")[:-20], "not valid JSON"),
         (sample("cursor").encode("utf-16"), "UTF-8"),
         (sample("cursor").replace('"mcpServers"', "\u201cmcpServers\u201d"), "curly quotes"),
+        (f"```json\n{sample('cursor')}```", "lines with ```"),
         ('{"mcpservers": {}}', "no `mcpServers`"),
         ('{"mcpServers": ["a"]}', "under its name"),
         ("[]", "one object"),

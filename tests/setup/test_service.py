@@ -1,10 +1,12 @@
 import re
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import pytest
 
+from mcpgw import launch
 from tests.setup.programs import put_program, required
 from tests.support.project import MCPGW, alive, eventually, scripted
 
@@ -46,6 +48,19 @@ def test_the_service_takes_over_and_an_automatic_start_starts_it(user, manager):
     assert re.search("^(disable --now|bootout) ", (user.home / "commands").read_text().splitlines()[-2])
     user.run("call", "notes#echo")
     assert user.pid != service_pid(user)
+
+
+def test_a_busy_host_does_not_start_its_own_daemon_during_the_takeover(user):
+    user.start()
+    with ThreadPoolExecutor() as pool:
+        installing = pool.submit(install, user)
+        while not wait([installing], timeout=0.02).done:
+            if connection := launch.dial(user.location):
+                connection.close()
+            else:
+                user.run("tools", "list")
+        installing.result()
+    assert user.pid == service_pid(user)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="systemd is Linux's")
