@@ -8,6 +8,16 @@ import time
 _KEEPALIVE_SECONDS = 2
 
 
+async def lines_of(chunks):
+    partial = bytearray()
+    async for chunk in chunks:
+        partial += chunk
+        if b"\n" in chunk:
+            *lines, partial = partial.split(b"\n")
+            for line in lines:
+                yield line
+
+
 class Response:
     def __init__(self, reader, head):
         first, *lines = head.decode().strip().split("\r\n")
@@ -29,14 +39,9 @@ class Response:
             if body := await self.body():
                 yield body
             return
-        partial = bytearray()
-        async for chunk in self._chunks():
-            partial += chunk
-            if b"\n" in chunk:
-                *lines, partial = partial.split(b"\n")
-                for line in lines:
-                    if line.startswith(b"data: "):
-                        yield line[len(b"data: ") :]
+        async for line in lines_of(self._chunks()):
+            if line.startswith(b"data: "):
+                yield line[len(b"data: ") :]
 
     async def _chunks(self):
         while size := int(await self._reader.readuntil(b"\r\n"), 16):

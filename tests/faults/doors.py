@@ -6,12 +6,11 @@ import itertools
 import json
 import uuid
 
-from tests.faults.bare_http import Agent
+from tests.faults.bare_http import Agent, lines_of
 from tests.support.project import MCPGW
 from tests.support.wire import MODERN, modern_meta
 
 LEGACY = "2025-11-25"
-_LONGEST_LINE = 2**28
 
 
 class Call(asyncio.Future):
@@ -31,6 +30,7 @@ class Client:
         self.heard = []  # all that belongs to no call in flight
         self.tasks = set()
         self._ids = itertools.count(1)
+        self._is_deaf = False
 
     async def open(self):
         await self.connect()
@@ -63,7 +63,12 @@ class Client:
     def send(self, **message):
         self.write({"jsonrpc": "2.0", **message})
 
-    def take(self, data):
+    def stop_reading(self):
+        self._is_deaf = True
+
+    async def take(self, data):
+        if self._is_deaf:
+            await asyncio.Future()
         message = json.loads(data)
         if "method" not in message and (call := self.calls.pop(message.get("id"), None)) is not None:
             if not call.done():
@@ -97,15 +102,20 @@ class Client:
         await self.vanish()
 
 
+async def chunks_of(reader):
+    while chunk := await reader.read(2**18):
+        yield chunk
+
+
 class Socket(Client):
     async def connect(self):
-        reader, self.writer = await asyncio.open_unix_connection(self.daemon.socket, limit=_LONGEST_LINE)
+        reader, self.writer = await asyncio.open_unix_connection(self.daemon.socket)
         self.reading = self.spawn(self.read(reader))
 
     async def read(self, reader):
-        with contextlib.suppress(ConnectionError, asyncio.IncompleteReadError):
-            while True:
-                self.take(await reader.readuntil())
+        with contextlib.suppress(ConnectionError):
+            async for line in lines_of(chunks_of(reader)):
+                await self.take(line)
         self.lose(*self.calls)
 
     def write(self, message):
@@ -114,16 +124,13 @@ class Socket(Client):
         else:
             self.writer.write(json.dumps(message).encode() + b"\n")
 
-    def stop_reading(self):
-        self.reading.cancel()
-
     async def disconnect(self):
         self.writer.transport.abort()
 
 
 class Connect(Socket):
     async def connect(self):
-        pipes = {"stdin": asyncio.subprocess.PIPE, "stdout": asyncio.subprocess.PIPE, "limit": _LONGEST_LINE}
+        pipes = {"stdin": asyncio.subprocess.PIPE, "stdout": asyncio.subprocess.PIPE}
         self.process = await asyncio.create_subprocess_exec(MCPGW, "connect", env=self.daemon.project.env, **pipes)
         self.writer = self.process.stdin
         self.reading = self.spawn(self.read(self.process.stdout))
@@ -150,7 +157,7 @@ class LegacyHttp(Client):
         with contextlib.suppress(OSError, EOFError):
             async with self.agent.request("GET", self.path) as response:
                 async for data in response.payloads():
-                    self.take(data)
+                    await self.take(data)
 
     def write(self, message, headers=None):
         request_id = message.get("id") if "method" in message else None
@@ -162,7 +169,8 @@ class LegacyHttp(Client):
                 if session := response.headers.get("mcp-session-id"):
                     self.agent.headers |= {"mcp-session-id": session, "mcp-protocol-version": LEGACY}
                 async for data in response.payloads():
-                    self.take(data if response.status < 400 else json.dumps(json.loads(data) | {"id": request_id}))
+                    is_refusal = response.status >= 400  # which may come before the gateway has read the id
+                    await self.take(json.dumps(json.loads(data) | {"id": request_id}) if is_refusal else data)
                 if response.status == 202:
                     return
         except (OSError, EOFError):
@@ -170,10 +178,6 @@ class LegacyHttp(Client):
         finally:
             self.posts.pop(request_id, None)
         self.lose(request_id)
-
-    def stop_reading(self):
-        for writer in self.agent.writers:
-            writer.transport.pause_reading()
 
     async def disconnect(self):
         self.agent.close()
@@ -218,7 +222,7 @@ class Sse(LegacyHttp):
         with contextlib.suppress(OSError, EOFError):
             async with self.agent.request("GET", "/sse") as response:
                 async for data in response.payloads():
-                    self.take(data) if endpoint.done() else endpoint.set_result(data.decode())
+                    await self.take(data) if endpoint.done() else endpoint.set_result(data.decode())
         self.lose(*self.calls)
 
 

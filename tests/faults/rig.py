@@ -49,8 +49,8 @@ async def recovered(client, upstream):
     """The first result of `echo` that is no error."""
 
     async def attempt():
-        result = await client.call(upstream / "echo")
-        return None if result.get("isError") else result
+        result = (await client.begin(upstream / "echo")).get("result")
+        return None if not result or result.get("isError") else result
 
     return await until(attempt)
 

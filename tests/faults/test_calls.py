@@ -118,9 +118,9 @@ async def test_a_result_past_the_limit_fails_only_its_call_in_bounded_memory(own
         await server.noted("ran", mark="held")
         async with growth(own) as grown:
             for id_last in (False, True):
-                result = await client.call(server / "big", size=60 * 2**20, id_last=id_last)
+                result = await client.call(server / "big", size=24 * 2**20, id_last=id_last)
                 assert error_code(result) == "too_large" and "max_message_mb" in text(result)
-        assert grown[0] < 20 * 2**20
+        assert grown[0] < 12 * 2**20
         await client.call(server / "release", gate="held")
         assert seen((await held)["result"])["mark"] == "held"
 
@@ -162,12 +162,12 @@ async def test_a_client_that_stops_reading_has_a_bounded_buffer_and_holds_up_no_
     rig.settings["max_message_mb"] = 1
     server, slow, other = rig.add(shared=True), await rig.open(door), await rig.open()
     async with growth(rig) as grown:
-        call = slow.begin(server / "work", mark="m", steps=3000, pad="x" * 10**5, pause=0.0001)
+        call = slow.begin(server / "work", mark="m", steps=1500, pad="x" * 10**5, pause=0.0001)
         await until(lambda: call.progress)
         slow.stop_reading()
         while not server.events("worked", mark="m"):
             assert seen(await other.call(server / "work", mark="other", steps=1, pause=0.01))
-    assert grown[0] < 60 * 2**20  # of the 300 MB that were meant for it
+    assert len(call.progress) < 1000 and grown[0] < 40 * 2**20  # of the 150 MB that were meant for it
     assert not other.heard
 
 

@@ -57,7 +57,7 @@ class Agent:
 
     async def open(self):
         self.client = await EVERY_DOOR[self.door](self.soak.rig).open()
-        groups = [self.soak.healthy, self.soak.healthy, self.soak.troubled]
+        groups = [self.soak.healthy] * 3 + [self.soak.troubled] * 3
         self.lanes = [asyncio.create_task(self._lane(servers)) for servers in groups]
         return self
 
@@ -70,7 +70,8 @@ class Agent:
 
     async def _lane(self, servers):
         soak = self.soak
-        weights = list(itertools.accumulate(1 if server.listener else 6 for server in servers))
+        # A remote call costs many times a local one, so fewer of the healthy ones keep the soak short.
+        weights = [*itertools.accumulate(1 if each.listener or each in soak.troubled else 8 for each in servers)]
         while soak.has_calls_left():
             (server,) = soak.random.choices(servers, cum_weights=weights)
             mark, outcome = self.ledger.begin(self.door, self.serial, server.name), "client killed"
@@ -84,7 +85,8 @@ class Agent:
     async def _call(self, server, mark):
         luck, is_healthy = self.soak.random.random(), server in self.soak.healthy
         is_slow = luck < (0.05 if is_healthy else 0.6)  # so that faults find calls in flight
-        call = self.client.begin(server / ("work" if is_slow else "echo"), mark=mark, steps=2, pause=0.005)
+        pause = 0.002 if is_healthy else 0.1
+        call = self.client.begin(server / ("work" if is_slow else "echo"), mark=mark, steps=2, pause=pause)
         try:
             await asyncio.wait([call], timeout=0.003 if luck < _CANCELLED_SHARE else self.soak.patience)
         except asyncio.CancelledError:

@@ -6,6 +6,7 @@ import contextlib
 import json
 import random
 import sys
+import time
 from pathlib import Path
 
 import psutil
@@ -40,6 +41,7 @@ class Soak:
             saboteur = [sys.executable, str(Path(__file__).with_name("saboteur.py"))]
             self.healthy[0].table = table_of([*saboteur, *self.healthy[0].argv], shared=True, idle_timeout=600)
         self._calls_due = 0
+        self._began = time.monotonic()
 
     async def run(self):
         try:
@@ -57,6 +59,10 @@ class Soak:
         finally:
             await asyncio.gather(*(agent.vanish() for agent in self.agents))
             await self.rig.clear()
+
+    def say(self, news):
+        seconds, calls, memory = time.monotonic() - self._began, len(self.ledger.outcomes), self.rig.memory() / 2**20
+        print(f"{seconds:5.0f} s {calls:>10,} calls {memory:6.1f} MiB  {news}", file=sys.stderr)
 
     def has_calls_left(self):
         return len(self.ledger.outcomes) < self._calls_due or self._is_injecting
@@ -92,10 +98,13 @@ class Soak:
             with contextlib.suppress(psutil.NoSuchProcess):
                 if await fault(self):
                     self.injected[fault.__name__.replace("_", " ")] += 1
+                    if self.injected.total() % max(self.options.faults // 20, 10) == 0:
+                        self.say(f"{self.injected.total()} faults; broken promises: {sum(self.ledger.broken.values())}")
                     return
 
     async def _at_rest(self, before):
         """Every server must answer again. Then all clients leave, and all instances must go."""
+        self.say("waiting for every server to recover")
         client = await self.rig.open()
         for server in self.troubled:
             try:
@@ -103,6 +112,7 @@ class Soak:
             except AssertionError:
                 self.ledger.blame("down", self.rig.status(server))
         await self.rig.clients.pop().leave()
+        self.say("waiting for every instance to end")
         with contextlib.suppress(AssertionError):
             await until(lambda: not self._leftovers(), _SETTLING_SECONDS)
             await until(self._has_no_remote_instance, _SETTLING_SECONDS)
@@ -111,6 +121,7 @@ class Soak:
         for process in self._leftovers() if before else ():
             self.ledger.blame("processes", process)
         counts = [self.daemon.num_fds() for _ in range(20) if not await asyncio.sleep(0.05)]
+        self.say("at rest")
         return {"descriptors": min(counts), "memory": self.rig.memory()}
 
     def _has_no_remote_instance(self):

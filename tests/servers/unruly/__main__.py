@@ -5,14 +5,13 @@ It speaks stdio or, with --http, what web.py lists. tools.py has the tools.
 
 import argparse
 import asyncio
-import json
 import os
 import signal
 import sys
 import time
 from pathlib import Path
 
-from sessions import Outlet, Server, Session
+from sessions import Message, Outlet, Server, Session
 from web import serve_http
 
 parser = argparse.ArgumentParser()
@@ -45,7 +44,7 @@ async def serve_stdio(server):
     await asyncio.get_running_loop().connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), sys.stdin)
     session = Session(server, stdout)
     async for line in reader:
-        session.receive(json.loads(line), stdout)
+        session.receive(Message(line), stdout)
     server.note("eof")
 
 

@@ -13,6 +13,12 @@ MODERN = "2026-07-28"
 HARMLESS = {"readOnlyHint": True, "idempotentHint": True}
 
 
+class Message(dict):
+    def __init__(self, data):
+        super().__init__(json.loads(data))
+        self.data = data
+
+
 class Outlet:
     """Where the messages that belong to one request go."""
 
@@ -128,6 +134,7 @@ class Call:
         self.session = session
         self.server = session.server
         self.outlet = outlet
+        self.request = request
         self.id = request["id"]
         self.params = request["params"]
         self.arguments = self.params.get("arguments", {})

@@ -19,6 +19,12 @@ async def echo(call):
 
 
 @tool
+async def quote(call):
+    """Give back the request as it arrived."""
+    return call.answer(request=call.request.data.decode())
+
+
+@tool
 async def environment(call):
     return call.answer(variables=dict(os.environ))
 

@@ -8,12 +8,11 @@ SIGUSR1 cuts every connection, and SIGUSR2 forgets every session.
 """
 
 import asyncio
-import json
 import signal
 import time
 from urllib.parse import parse_qsl, urlsplit
 
-from sessions import Outlet, Session
+from sessions import Message, Outlet, Session
 
 
 class Response(Outlet):
@@ -97,7 +96,7 @@ class Connection(asyncio.Protocol):
         headers = {name.lower(): value for name, _, value in (line.partition(": ") for line in lines)}
         if len(self._buffer) >= end + 4 + int(headers.get("content-length", 0)):
             body, self._buffer, self.on_close = self._buffer[end + 4 :], bytearray(), None
-            self.site.route(self, *first.split()[:2], headers, json.loads(body) if body else None)
+            self.site.route(self, *first.split()[:2], headers, Message(body) if body else None)
 
 
 class Site:
