@@ -38,6 +38,7 @@ class Server:
         self._tools = tools
         self._replies = replies
         self._writing = threading.RLock()
+        self._starting = threading.Lock()  # A call can end before the reader has noted it.
         self._calls: dict[str | int, concurrent.futures.Future[None]] = {}
         self._loop = asyncio.new_event_loop()
         self._loop.set_default_executor(concurrent.futures.ThreadPoolExecutor(MAX_THREADS))
@@ -80,7 +81,8 @@ class Server:
                 raise RpcError(INVALID_PARAMS, f"Unknown tool: {params.get('name')}")
             token = object_at(params, "_meta").get("progressToken")
             call = self._call(request_id, tool, object_at(params, "arguments"), token, modern)
-            future = self._calls[request_id] = asyncio.run_coroutine_threadsafe(call, self._loop)
+            with self._starting:
+                future = self._calls[request_id] = asyncio.run_coroutine_threadsafe(call, self._loop)
             future.add_done_callback(lambda _: self._calls.pop(request_id, None))
         else:
             self._reply(request_id, self._describe(method, params, modern), modern)
@@ -115,8 +117,9 @@ class Server:
         except Refused as error:
             result = failure(str(error))
         except BaseException as error:  # Even sys.exit() ends one call, not the server.
-            if isinstance(error, asyncio.CancelledError) and request_id not in self._calls:
-                raise
+            with self._starting:
+                if isinstance(error, asyncio.CancelledError) and request_id not in self._calls:
+                    raise
             traceback.print_exc()
             result = failure(f"{type(error).__name__}: {error}")
         finally:
