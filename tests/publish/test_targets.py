@@ -19,9 +19,9 @@ def test_files_of_one_name_in_two_folders_each_import_their_neighbours(tmp_path)
         (tmp_path / name).mkdir()
         (tmp_path / name / f"{name}_words.py").write_text(f"WORD = 'é {name}'")
         source = f"\ufefffrom {name}_words import WORD\r\ndef {name}():\r\n    return WORD\r\n"
-        (tmp_path / name / "my tools.py").write_bytes(source.encode())
+        (tmp_path / name / "my tools.PY").write_bytes(source.encode())
 
-    with published("./one/my tools.py:one", "two/my tools.py:two", cwd=tmp_path) as server:
+    with published("./one/my tools.PY:one", "two/my tools.PY:two", cwd=tmp_path) as server:
         assert [text(server.call(name)) for name in server.tools] == ["é one", "é two"]
 
 

@@ -40,9 +40,10 @@ def load(targets: list[str]) -> dict[str, Published]:
 def find(target: str) -> tuple[Any, str]:
     """The object that `target` names, and its own name."""
     source, _, path = target.rpartition(":")
-    if not source or not path or (source.startswith(".") and not source.endswith(".py")):
+    is_file = source.lower().endswith(".py")
+    if not source or not path or (source.startswith(".") and not is_file):
         raise ConfigError(f"{target!r} is not module:object. For `tools` in my_tools.py, write my_tools:tools")
-    found: Any = import_file(Path(source)) if source.endswith(".py") else import_module(source)
+    found: Any = import_file(Path(source)) if is_file else import_module(source)
     for name in path.split("."):
         if not hasattr(found, name):
             close = difflib.get_close_matches(name, dir(found), n=1)
