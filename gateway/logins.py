@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from mcpgw.locations import Location, user_config
+from registry.masking import Masker, credentials_in
 from registry.schema import ServerSettings
 from registry.secrets import SecretError, SecretStore
 from registry.secrets_logins import StoredLogin
@@ -103,7 +104,15 @@ class Login:
             raise Failure("unavailable", f"its login cannot be read. {error}") from None
         from transports.oauth.bearer import Bearer
 
-        return Bearer(lambda: account_of(self._settings, self._stored), self._needs_login, self._remember)
+        mask = Masker()  # errors quote scopes and addresses that the server chose
+        for value in credentials_in(self._settings):
+            mask.add(value)
+
+        def remember(token: str) -> None:
+            mask.add_to_series("tokens", token)
+            self._remember(token)
+
+        return Bearer(lambda: account_of(self._settings, self._stored), self._needs_login, remember, mask)
 
     def _needs_login(self, what: str, verb: str = "Run") -> Failure:
         config = self._location.config

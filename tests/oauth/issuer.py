@@ -28,6 +28,7 @@ class Issuer(Hosted):
     def __init__(self):
         super().__init__()
         self.requests = []  # (path, query and form)
+        self.headers = []
         self.clients, self.codes, self.access_tokens, self.refresh_tokens = {}, {}, {}, {}
         self.issued = []
         self.lifetime = 3600
@@ -73,6 +74,7 @@ class Issuer(Hosted):
             body, receive = await with_body(scope, receive)
             fields = dict(parse_qsl(scope["query_string"].decode()) + parse_qsl(body.decode()))
             self.requests.append((scope["path"], fields))
+            self.headers.append(scope["headers"])
             app = await self._own_answer(scope["path"], fields) or app
         await app(scope, receive, send)
 

@@ -23,6 +23,8 @@ class Service(Hosted):
         self.ran = []  # the tools that were let through
         self.forbidden = set()  # tools that no scope unlocks
         self.takes_tokens = True
+        self.is_open = False
+        self.scope_named = lambda tool, request: tool
         self.before_accepting = lambda token: None
         server = MCPServer("notes", log_level="CRITICAL")
         for name in SCOPES:
@@ -50,6 +52,8 @@ class Service(Hosted):
             return JSONResponse(self.metadata)
         if request.url.path.startswith("/.well-known/"):
             return Response(status_code=404)
+        if self.is_open:
+            return None
         token = self.issuer.access_tokens.get(request.headers.get("authorization", "").removeprefix("Bearer "))
         if not (self.takes_tokens and token and token.resource.partition("?")[0] == self.url):
             return self._challenge(401, "invalid_token", "read")
@@ -57,7 +61,7 @@ class Service(Hosted):
         if message.get("method") == "tools/call":
             tool = message["params"]["name"]
             if tool not in token.scopes or tool in self.forbidden:
-                return self._challenge(403, "insufficient_scope", tool)
+                return self._challenge(403, "insufficient_scope", self.scope_named(tool, request))
             self.ran.append(tool)
         return None
 

@@ -137,6 +137,15 @@ def test_a_secret_in_the_url_reaches_neither_the_terminal_nor_the_issuer(project
     assert SECRET not in done.stdout + done.stderr + str(service.issuer.requests)
 
 
+def test_configured_headers_go_to_the_server_alone_and_loopback_needs_no_proxy(project, service, configure):
+    with socket.socket() as dead_proxy:
+        dead_proxy.bind(("127.0.0.1", 0))
+        project.env["ALL_PROXY"] = f"http://127.0.0.1:{dead_proxy.getsockname()[1]}"
+        log_in(configure(headers={"X-Team": SECRET}), "notes")
+    assert {headers["x-team"] for headers in service.headers} == {SECRET}
+    assert service.issuer.headers and SECRET not in str(service.issuer.headers)
+
+
 def test_logout_revokes_and_forgets(project, service):
     log_in(project, "notes")
     assert "tokens are revoked" in project.run("logout", "notes").stderr

@@ -12,7 +12,6 @@ from tests.oauth.browser import log_in, opened
 from tests.oauth.service import Service
 from tests.secrets.leaks import FILE_STORE, files_holding, values_file
 from tests.support.project import Project, eventually
-from tests.support.upstreams import Remote
 from tests.support.wire import MODERN, error_code, modern_meta, text
 
 pytestmark = pytest.mark.usefixtures("configure")
@@ -158,6 +157,15 @@ def test_step_up_adds_the_scopes_that_calls_lacked(project, service):
     assert outcome(wire, "admin") == "unavailable", "one more login would not help"
 
 
+def test_credentials_that_a_challenge_repeats_are_masked(project, service, configure):
+    service.scope_named = lambda _, request: f"{request.headers['authorization']} {request.headers['x-team']}"
+    log_in(configure(headers={"X-Team": SECRET}), "notes")
+    assert "(Bearer *** ***)" in text(project.wire().call("notes#write"))
+    project.stop()
+    for value in (SECRET, *service.issuer.issued):
+        assert files_holding(value, project.home, but=[project.config, values_file(project)]) == []
+
+
 def test_a_token_goes_to_no_other_url_issuer_or_config(project, service, configure):
     log_in(project, "notes")
     with Service() as other:
@@ -236,14 +244,23 @@ def test_a_key_that_is_no_key_is_named(project, service, configure):
 
 def test_the_sdk_is_loaded_only_for_a_server_with_a_login(project, service):
     def has_sdk():
-        # The SDK brings this extension, and nothing else in the daemon does.
+        # With the file store, only the SDK brings this extension into the daemon.
         return any("cryptography" in each.path for each in psutil.Process(project.pid).memory_maps())
 
-    with Remote("modern") as remote:
-        project.write({"notes": {"url": service.url}, "open": remote.table()}, gateway=FILE_STORE)
-        wire = project.wire()
-        assert wire.names() and outcome(wire) == "needs_login"
-        assert not has_sdk()
-        log_in(project, "notes")
-        assert outcome(wire) == "done"
-        assert has_sdk()
+    service.is_open = True
+    wire = project.wire()
+    assert outcome(wire) == "done"
+    service.is_open = False
+    assert outcome(wire) == "needs_login"
+    assert not has_sdk()
+    log_in(project, "notes")
+    assert outcome(wire) == "done"
+    assert has_sdk()
+
+
+def test_a_host_hears_of_the_tools_that_a_login_brings(project):
+    wire = project.wire().initialize()
+    assert wire.names() == []
+    log_in(project, "notes")
+    wire.heard("notifications/tools/list_changed")
+    assert "notes__read" in wire.names()

@@ -16,8 +16,13 @@ _LONGEST_SCOPES = 200
 
 class Bearer:
     def __init__(
-        self, account: Callable[[], Account], needs_login: Callable[[str], Failure], remember: Callable[[str], None]
+        self,
+        account: Callable[[], Account],
+        needs_login: Callable[[str], Failure],
+        remember: Callable[[str], None],
+        mask: Callable[[str], str],
     ) -> None:
+        self._mask = mask
         self._needs_login = needs_login
         self._remember = remember
         self._auth: UserAuth | None = None
@@ -89,11 +94,11 @@ class Bearer:
             ended = "needs a login" if error.reason == "no_tokens" else "needs a new login, as the last one has ended"
             raise self._unauthorized(ended) from None
         except (OAuthError, McpgwError) as error:
-            why = explain(error) if isinstance(error, OAuthError) else error
-            raise Failure("unavailable", f"no access token can be had for it now. {why}") from None
+            why = explain(error) if isinstance(error, OAuthError) else str(error)
+            raise Failure("unavailable", f"no access token can be had for it now. {self._mask(why)}") from None
 
     def _lacking(self, challenge: Challenge) -> Failure:
-        scopes = f" ({' '.join(challenge.scopes)[:_LONGEST_SCOPES]})" if challenge.scopes else ""
+        scopes = f" ({self._mask(' '.join(challenge.scopes))[:_LONGEST_SCOPES]})" if challenge.scopes else ""
         if self._tokens and not self._account.client.acts_alone and set(challenge.scopes) <= set(self._tokens.scopes):
             # The token has them, so one more login would only come back here.
             return Failure("unavailable", f"it does not allow this request for your account{scopes}")
