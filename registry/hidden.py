@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable
 
 _UNUSUAL = re.compile(r"[^\n -~]")
+# A no-break space, and the one selector that turns a symbol into an emoji.
+_EVERYDAY = re.compile("\xa0|(?<=[\u2100-\u2bff\U0001f000-\U0001faff])\ufe0f")
 _TAG = re.compile("[\U000e0020-\U000e007e]")
 # Unicode counts these as letters, marks or symbols, yet they draw nothing: fillers and variation selectors.
 _BLANK = re.compile(
@@ -25,7 +27,8 @@ def reveal(text: str, spell: Callable[[str], str] = code_point) -> str:
 
 
 def hidden_in(text: str) -> list[str]:
-    """The code point of each distinct hidden character."""
+    """The code point of each distinct hidden character that is worth a warning."""
+    text = _EVERYDAY.sub("", text)
     return [code_point(character) for character in sorted(set(_UNUSUAL.findall(text))) if is_hidden(character)]
 
 

@@ -33,8 +33,9 @@ async def status(gateway: "Gateway", request: Request) -> Json:
     entries = [(server.name, server.entry(full_variant(server))) for server in gateway.servers.values()]
     lists = [(name, entry and entry.fetched) for name, entry in entries]
     overlays = [instance.entry and instance.entry.fetched for instance in gateway.pool.instances if gateway.lock]
-    version = hash((id(gateway.config), id(gateway.lock), *lists, *overlays))
     report = await read_status(gateway)
+    counts = [(server["tools"], server["held"]) for server in report["servers"]]
+    version = hash((id(gateway.config), id(gateway.lock), *lists, *overlays, *counts))
     for server in report["servers"]:
         server |= {"withheld": server["withheld"][:_MOST_WITHHELD], "withheld_count": len(server["withheld"])}
     return report | {"catalog_version": str(version)}

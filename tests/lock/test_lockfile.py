@@ -92,6 +92,12 @@ def test_a_spelt_out_character_differs_from_the_hidden_one():
     assert change.hidden == ["<U+200B>"]
 
 
+@pytest.mark.parametrize(("text", "warned"), [("\u26a0\ufe0f\xa0Careful", []), ("\u26a0\ufe0f\ufe0f", ["<U+FE0F>"])])
+def test_an_emoji_is_spelt_out_but_raises_no_alarm(text, warned):
+    (change,) = drift(Lock(), [tool("a", text)]).changes()
+    assert change.hidden == warned and "<U+FE0F>" in change.diff[1]
+
+
 def test_a_variant_stays_approved_until_its_tool_changes():
     variant = tool("a", "For some clients.")
     lock = drift(Lock(), [tool("a")], [variant]).approved()

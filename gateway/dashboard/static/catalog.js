@@ -26,6 +26,7 @@ export function catalogPage(address, signal) {
     const chosen = within.options.length ? within.value : address.get("server");
     within.replaceChildren(new Option("All servers", ""), ...servers.map(({ name }) => new Option(name, name, false, name === chosen)));
     await search();
+    get("search", { query: "" }).catch(() => {}); // builds the index before the first word is typed
   }
 
   async function search(event) {
@@ -82,7 +83,7 @@ export function catalogPage(address, signal) {
     h("div.row", { "data-key": tool.ref, class: tool.ref === opened ? "current" : null },
       tick(`Pick ${tool.ref}`, [tool], draw),
       h("button", { onclick: (event) => open(tool.ref, event.detail === 0), "aria-current": tool.ref === opened },
-        h("span.name", found && h("span.muted", `${tool.server}#`), visible(tool.name)),
+        h("span.name", { title: visible(tool.ref) }, found && h("span.muted", `${tool.server}#`), visible(tool.name)),
         h("span.summary", visible(tool.summary) || "No description")));
 
   async function open(ref, takesFocus) {

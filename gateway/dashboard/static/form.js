@@ -5,12 +5,13 @@ import { visible } from "./format.js";
 import { propertiesOf, simplify, typeName } from "./schema.js";
 
 const MOST_NESTING = 2;
-let fieldsMade = 0;
+const MOST_FIELDS = 200; // past these, an object is one JSON field
+let fieldsMade = 0, fieldsBefore = 0;
 
 /** {nodes, read}. `read` gives the arguments' JSON, and throws an Error that names a field it cannot read. */
 export function argumentsForm(root) {
-  const schema = simplify(root, root);
-  const form = group(schema, root, 0);
+  fieldsBefore = fieldsMade;
+  const form = group(simplify(root, root), root, 0);
   return { nodes: form.nodes, read: () => form.read() ?? "{}" };
 }
 
@@ -30,7 +31,7 @@ function field(name, schema, isRequired, root, depth) {
   const id = `field-${++fieldsMade}`;
   const notes = [h("span.type", typeName(schema, root)), isRequired && h("span.required", "required")];
   const help = schema.description && h("p.help", { id: `${id}-help` }, visible(schema.description));
-  if (depth < MOST_NESTING && schema.type === "object" && propertiesOf(schema, root).length) {
+  if (depth < MOST_NESTING && fieldsMade - fieldsBefore < MOST_FIELDS && schema.type === "object" && propertiesOf(schema, root).length) {
     const inner = group(schema, root, depth + 1, !isRequired);
     const node = h("fieldset.stack", h("legend.signature", h("strong", visible(name)), notes), help, inner.nodes);
     return { node, read: () => inner.read() ?? (isRequired ? "{}" : undefined) };

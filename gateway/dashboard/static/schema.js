@@ -4,6 +4,7 @@ import { h } from "./dom.js";
 import { visible } from "./format.js";
 
 const MOST_DEPTH = 6;
+const MOST_OPENED = 20;
 const LIMITS = {
   format: "format", pattern: "matches", minimum: "at least", maximum: "at most", exclusiveMinimum: "above",
   exclusiveMaximum: "below", minLength: "min length", maxLength: "max length", minItems: "min items",
@@ -75,5 +76,5 @@ function member(name, schema, isRequired, root, depth) {
     h("div.signature", h("strong", visible(name)), h("span.type", typeName(schema, root)), isRequired && h("span.required", "required")),
     schema.description && h("p.description", visible(schema.description)),
     limits.length > 0 && h("div.tags", limits),
-    inside > 0 && h("details", { ontoggle, open: depth === 0 }, h("summary", `${inside} inside`)));
+    inside > 0 && h("details", { ontoggle, open: depth === 0 && inside <= MOST_OPENED }, h("summary", `${inside} inside`)));
 }
