@@ -40,25 +40,37 @@ def explain(schema: Schema, arguments: Any) -> str | None:
     return "\n".join([*lines, f"Expected (? marks what is optional): {shape(schema, schema)}"])
 
 
-def shape(schema: Any, root: Schema, depth: int = _DEEPEST_SHAPE) -> str:
-    """A schema in brief, such as `{path: string, lines?: [integer]}`."""
+def shape(schema: Any, root: Schema, depth: int = _DEEPEST_SHAPE, room: int = _LONGEST_SHAPE) -> str:
+    """A schema in brief, such as `{path: string, lines?: [integer]}`. Depth is given up until it fits the room."""
+    text = ""
+    for piece in _pieces(schema, root, depth):
+        text += piece
+        if len(text) > room:
+            return shape(schema, root, depth - 1, room) if depth > 1 else _cut(text, room)
+    return text
+
+
+def _pieces(schema: Any, root: Schema, depth: int) -> Iterator[str]:
     schema = followed(schema, root)
     if values := _allowed_values(schema):
-        text = " | ".join(map(_brief, values))
+        yield " | ".join(map(_brief, values))
     elif depth and properties(schema):
         needed = required(schema)
-        fields = (
-            f"{name}{'' if name in needed else '?'}: {shape(each, root, depth - 1)}"
-            for name, each in properties(schema).items()
-        )
-        text = f"{{{', '.join(fields)}}}"
+        for index, (name, each) in enumerate(properties(schema).items()):
+            yield f"{', ' if index else '{'}{name}{'' if name in needed else '?'}: "
+            yield from _pieces(each, root, depth - 1)
+        yield "}"
     elif depth and alternatives(schema):
-        text = " | ".join(dict.fromkeys(shape(each, root, depth - 1) for each in alternatives(schema)))
+        for index, each in enumerate(alternatives(schema)):
+            yield " | " if index else ""
+            yield from _pieces(each, root, depth - 1)
     elif depth and "items" in schema:
-        text = f"[{shape(schema['items'], root, depth - 1)}]"
+        yield "["
+        yield from _pieces(schema["items"], root, depth - 1)
+        yield "]"
     else:
-        text = " | ".join(types(schema)) or "any"
-    return _cut(text, _LONGEST_SHAPE)
+        inner = (name for each in alternatives(schema) for name in types(followed(each, root)))
+        yield " | ".join(types(schema) or dict.fromkeys(inner)) or "any"
 
 
 def _findings(schema: Any, value: Any, path: str, root: Schema, depth: int) -> Iterator[str]:

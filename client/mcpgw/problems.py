@@ -43,9 +43,9 @@ def report(problems: list[dict[str, Any]]) -> None:
 
 
 def warn(message: str) -> None:
-    """Warn at the first line outside this package, which is the one that the user can change."""
+    """Warn at the line that the user can change: the first outside this package and pydantic, which makes Agents."""
     frame, level = inspect.currentframe(), 1
-    while frame and frame.f_globals.get("__name__", "").startswith("mcpgw."):
+    while frame and frame.f_globals.get("__name__", "").startswith(("mcpgw.", "pydantic.")):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, McpgwWarning, stacklevel=level)
 
@@ -57,4 +57,5 @@ def did_you_mean(names: list[str]) -> str:
 def _sentence(problem: dict[str, Any]) -> str:
     message = problem["message"]
     hint = "" if "Did you mean" in message else did_you_mean(problem.get("suggestions", []))
-    return f"{problem['ref']}: {message}{hint}" if problem.get("ref") else f"{message}{hint}"
+    ref = problem.get("ref")
+    return f"{ref}: {message}{hint}" if ref and f"`{ref}`" not in message else f"{message}{hint}"

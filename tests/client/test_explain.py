@@ -62,6 +62,13 @@ def test_a_schema_that_cannot_be_read_gives_no_advice(schema):
     assert explain({"properties": {"a": schema}}, {"a": {"b": 1}}) is None
 
 
+def test_a_wide_recursive_schema_gives_short_advice_that_names_every_argument():
+    schema = {"type": "object", "properties": {f"p{n}": {"$ref": "#"} for n in range(80)}}
+    advice = explain(schema, {"p0": 1})
+    assert "p79?: object" in advice
+    assert len(advice) < 4000
+
+
 def test_advice_follows_a_rejection_and_never_blocks_a_call(catalog, tmp_path):
     (tmp_path / "tools.json").write_text(json.dumps([{"name": "order", "inputSchema": ORDER}]))
     lenient = mcpgw.resolve(scripted("--tools", tmp_path / "tools.json"))["order"]

@@ -19,6 +19,7 @@ LEAVE_OUT = "(leave out)"  # for an optional value whose null means something to
 AS_JSON = "as_json"  # the only key of an object that holds JSON text, where a bare string would be ambiguous
 _DEPTHS = (8, 4, 2)  # tried in turn; what lies deeper is given as JSON text
 _MOST_VALUES = 500
+_LONGEST_SHAPE = 400
 # Providers differ in which of these they take, and refuse the whole request over one, so they go in the description.
 _TOLD = (
     *("default", "format", "pattern", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
@@ -66,7 +67,7 @@ class _Writer:
         own = followed(schema, self._root)
         notes = [_description(own) or next(filter(None, map(_description, forms)), ""), _limits(forms)]
         if any(_needs_text(form, may_nest) for form in forms):
-            about = f"JSON of the form {shape(schema, self._root, 3)}"
+            about = f"JSON of the form {shape(schema, self._root, 3, _LONGEST_SHAPE)}"
             if has(forms, "string", None):
                 choices.append(_wrapper(f"For an object or a list: {about}"))
             else:

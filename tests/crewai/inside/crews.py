@@ -71,8 +71,9 @@ def is_running(pid):
     return True
 
 
-def ends(pid, seconds=20):
+def ends(pid, seconds=20, meanwhile=lambda: None):
     deadline = time.monotonic() + seconds
     while is_running(pid) and time.monotonic() < deadline:
+        meanwhile()
         time.sleep(0.02)
     return not is_running(pid)

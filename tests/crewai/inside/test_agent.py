@@ -135,9 +135,10 @@ def test_servers_stop_when_an_agent_is_closed_or_collected(model):
     with agent_with(["notes"]) as kept:
         kept.kickoff("Echo")
     crew_of(agent_with(["notes"])).kickoff()
-    gc.collect()
+    closed, dropped = (each["pid"] for each in echoes(model))
 
-    assert [ends(each["pid"]) for each in echoes(model)] == [True, True]
+    assert ends(closed)
+    assert ends(dropped, meanwhile=gc.collect)  # CrewAI's event threads hold the agent for a moment
 
 
 def test_many_runs_do_not_pile_up_servers(model):
