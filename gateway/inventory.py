@@ -16,6 +16,9 @@ from transports.revisions import INVALID_PARAMS
 
 async def refresh(session: Session, params: Json) -> Json:
     servers = _chosen(session, params)
+    if param(params, "restart", bool):
+        for instance in [instance for server in servers for instance in server.instances]:
+            instance.restart()
     errors = await _refresh(session, servers)
     report = []
     for server, error in zip(servers, errors, strict=True):

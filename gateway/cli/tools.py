@@ -78,14 +78,15 @@ def show_command(context: Context, ref: str, as_json: bool) -> None:
 
 @tools_command.command("refresh")
 @click.argument("servers", metavar="[SERVER]...", nargs=-1, shell_complete=complete_server)
+@click.option("--restart", is_flag=True, help="End their running instances first, as after a change to their code.")
 @json_option
 @pass_context
-def refresh_command(context: Context, servers: tuple[str, ...], as_json: bool) -> None:
+def refresh_command(context: Context, servers: tuple[str, ...], restart: bool, as_json: bool) -> None:
     """Fetch the lists of some servers, or of all, again."""
     with context.daemon() as link, resolving.ProgressLine() as progress:
         resolving.attach(link)
         progress.show(f"Listing {', '.join(servers) or 'every server'}")
-        result = link.request("mcpgw/refresh", {"servers": list(servers) or None})
+        result = link.request("mcpgw/refresh", {"servers": list(servers) or None, "restart": restart})
     if as_json:
         print_json(result)
     else:

@@ -51,6 +51,7 @@ class Instance:
         self.is_ready = False  # it has been greeted, and has not ended
         self.started = time.time()
         self.was_called = False
+        self.was_restarted = False
         self.heard = 0  # how many messages it has sent
         self.queued_bytes = 0
         self.work: dict[Work, None] = {}
@@ -87,6 +88,12 @@ class Instance:
 
     def drain(self, cause: Failure | None = None) -> None:
         self._become(State.DRAINING if self.work else State.ENDED, cause)
+
+    def restart(self) -> None:
+        """At the user's wish. The next call starts the new one."""
+        self.was_restarted = True
+        self.slot.backoff.forgive()
+        self.drain()
 
     def stop(self) -> None:
         self._become(State.ENDED, None)

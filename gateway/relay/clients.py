@@ -64,7 +64,9 @@ class Client:
         self._gateway.catalog.overlay(self, instance.slot, None)
         is_stateless = instance.peer.modern and instance.pid is None
         if instance.was_called and not is_stateless and len(self.lost) < _MOST_LOST:
-            chosen = "its settings changed" if server.retired else "it was idle"
+            chosen = (
+                "its settings changed" if server.retired else "as asked" if instance.was_restarted else "it was idle"
+            )
             why = cause.message.partition("\n")[0].partition(". ")[0] if cause else chosen
             self.lost[server.name] = f"Server `{server.name}` has restarted ({why}), so any state that it kept is lost."
             for session in self.sessions if cause else ():

@@ -131,3 +131,17 @@ def test_a_server_that_has_hung_is_replaced(project):
     eventually(lambda: not alive(pid))
     assert "it has hung" in project.status("a")["reason"]
     assert seen(wire)["calls"] == 1
+
+
+def test_refresh_replaces_running_instances_only_when_asked(project):
+    wire = project.write({"a": scripted(), "b": scripted(shared=True)}).wire()
+
+    def pids():
+        return {seen(wire, name)["pid"] for name in ("a__echo", "b__echo")}
+
+    before = pids()
+    project.run("tools", "refresh")
+    assert pids() == before
+    project.run("tools", "refresh", "--restart")
+    assert pids().isdisjoint(before)
+    eventually(lambda: not any(map(alive, before)))
