@@ -22,6 +22,7 @@ from transports.messages import Fields, Message, read
 from transports.tasks import spawn
 
 _TRUE = Raw(b"true")
+_LONGEST_SHOWN = 400
 _ONE_HOP_ERRORS = (revisions.HEADER_MISMATCH, revisions.UNSUPPORTED_REVISION)
 
 
@@ -31,6 +32,7 @@ class Call:
     sent_id: int | None = None
     is_over = False
     was_resent = False
+    refused_as: tuple[str, Failure] | None = None  # the revision in which a server turned it away, and its words
     rounds = 0
     parked_as: str | None = None
     held: Message | Failure | None = None  # the outcome, while the client has yet to come back for it
@@ -83,6 +85,10 @@ class Call:
                 self.refuse(naming.withheld(self.server, tool.name, reason))
                 return
             tool = offer.tools.get(tool.name, tool)
+        if self.refused_as and not self.rounds and self.refused_as[0] == peer.revision and _same(tool, self.tool):
+            self.end(self.refused_as[1])  # nothing was out of date, so the error may be the tool's own
+            return
+        self.tool = tool
         # Every call gets a token, since progress also tells the gateway that a slow tool is alive.
         self.sent_id = self.meta["progressToken"] = sent_id = peer.new_id()
         self.params["_meta"] = self._stamped(instance) if peer.modern else self.meta
@@ -102,12 +108,16 @@ class Call:
         self.server.call_failure = None
         if reply.result is None:
             if instance.peer.modern and read(reply.error, "code", int) in _ONE_HOP_ERRORS:
-                self._refused_unread(instance)
+                self._turned_away(instance, reply)
                 return
             links.note_url_errors(self, instance, reply)
-        elif instance.peer.modern and not from_modern.is_complete(reply.result) and not self.persona.modern:
-            from_modern.answer_for_legacy_client(self, instance, reply.result)
-            return
+        elif instance.peer.modern and not from_modern.is_complete(reply.result):
+            if not self.persona.modern:
+                from_modern.answer_for_legacy_client(self, instance, reply.result)
+                return
+            if objection := from_modern.unanswerable(self, reply.result):
+                self.end(Failure("outcome_unknown", objection))
+                return
         elif instance.peer.revision > self.persona.revision:
             envelopes.fit_result(reply.result, self.method, self.persona.revision)
         self.end(reply)
@@ -124,6 +134,10 @@ class Call:
                 self.server.call_failure = failure
                 if instance.peer.modern and instance.pid is None:
                     instance.drain()  # it holds no state, and whatever answers there next must be greeted anew
+                    if failure.status == 400 and not self.was_resent and not self.rounds:  # as a legacy server says
+                        self.refused_as = instance.peer.revision, failure
+                        self._resend()
+                        return
             elif failure.code == "outcome_unknown":
                 self._abandon(instance, sent_id)
         self.end(failure)
@@ -152,6 +166,7 @@ class Call:
     def cancel(self, reason: str | None) -> None:
         self._stop_server(reason)
         self._settle("cancelled", None)
+        drop_questions(self, was_answered=False)  # those that outlived a parked call's answer
         self.unpark()
 
     def refuse(self, error: Exception) -> None:
@@ -215,15 +230,16 @@ class Call:
             meta[revisions.META_LOG_LEVEL] = level or "debug"
         return meta
 
-    def _refused_unread(self, instance: Instance) -> None:
-        """The schema or the revision that we knew is out of date. HTTP turns such a request away before it runs."""
-        is_remote = instance.pid is None
-        if is_remote:
-            instance.drain()
-        if is_remote and not self.was_resent:
-            self._resend()
-        else:
-            self.end(Failure("unavailable", "it refused the request's revision or routing headers"))
+    def _turned_away(self, instance: Instance, reply: Message) -> None:
+        """HTTP does that, before a request runs, if the schema or the revision that we knew is out of date."""
+        said = self.server.mask(read(reply.error, "message", str) or "")[:_LONGEST_SHOWN]
+        failure = Failure("outcome_unknown", f"it answered with error {read(reply.error, 'code', int)}: {said}")
+        if instance.peer.transport.kind != "streamable-http" or self.was_resent or self.rounds:
+            self.end(failure)
+            return
+        instance.drain()
+        self.refused_as = instance.peer.revision, failure
+        self._resend()
 
     def _resend(self) -> None:
         instance, self.instance, self.was_resent, self.deadline = self.instance, None, True, math.inf
@@ -261,3 +277,7 @@ class Call:
     def _forget(self) -> None:
         self.client.calls -= 1
         del self.session.gateway.calls[self]
+
+
+def _same(one: Tool | None, other: Tool | None) -> bool:
+    return (one and one.definition) == (other and other.definition)

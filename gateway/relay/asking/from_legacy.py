@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from gateway import limits
 from gateway.pool.instance import Instance
 from gateway.relay.asking.links import expect_completion
-from gateway.relay.asking.questions import Question, lacking, signed
+from gateway.relay.asking.questions import Question, drop_questions, lacking, signed
 from gateway.relay.delivery import deliver
 from gateway.relay.request import Request
 from gateway.server import Server
@@ -66,12 +66,12 @@ def _resume(call: "Call", request: Request) -> None:
     call.unpark()
     call.request, call.session, request.work = request, request.session, call
     call.progress_token = request.meta.get("progressToken")
-    if call.held:
-        deliver(call, request, call.held)
-        return
     for key, result in (read(request.params, "inputResponses", dict[str, Fields]) or {}).items():
         if question := (call.questions or {}).get(key):
             question.answer(Message("2.0", result=result))
     call.touch()
-    if call.questions:
+    if call.held:
+        drop_questions(call, was_answered=False)
+        deliver(call, request, call.held)
+    elif call.questions:
         _park(call, request)

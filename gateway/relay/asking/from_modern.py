@@ -37,10 +37,7 @@ def answer_for_legacy_client(call: "Call", instance: Instance, result: Fields) -
     """Put each of the server's questions to the client, then retry with the answers."""
     request, session, answers = call.request, call.session, dict[str, Fields]()
     assert request is not None  # only a modern client's call is ever parked
-    asked = {
-        key: (read(each, "method", str) or "", read(each, "params", Fields))
-        for key, each in (read(result, "inputRequests", dict[str, Fields]) or {}).items()
-    }
+    asked = _asked(result)
     call.rounds += 1
     if objection := _objection(call, result, asked):
         call.end(Failure("outcome_unknown", objection))
@@ -77,5 +74,17 @@ def _objection(call: "Call", result: Fields, asked: dict[str, tuple[str, Fields 
         return f"it answered with a result of the type `{str(kind)[:40]}`, which this client cannot read"
     if call.rounds > limits.INPUT_ROUNDS or len(asked) > limits.QUESTIONS:
         return f"it still asks for input after {limits.INPUT_ROUNDS} rounds, or asks too much at once"
-    needs = (lacking(call.session, call.persona, call.server, method, params) for method, params in asked.values())
+    return unanswerable(call, result)
+
+
+def unanswerable(call: "Call", result: Fields) -> str | None:
+    """Why the client may not be asked this, though a server that heeds its capabilities never would."""
+    needs = (lacking(call.session, call.persona, call.server, *question) for question in _asked(result).values())
     return next((f"it needs {feature}, which this client does not support" for feature in needs if feature), None)
+
+
+def _asked(result: Fields) -> dict[str, tuple[str, Fields | None]]:
+    return {
+        key: (read(each, "method", str) or "", read(each, "params", Fields))
+        for key, each in (read(result, "inputRequests", dict[str, Fields]) or {}).items()
+    }

@@ -64,6 +64,8 @@ def lacking(session: "Session", persona: Persona, server: Server, method: str, p
     feature = _FEATURE.get(method, method)
     if feature == "elicitation":
         feature = f"elicitation.{read(params, 'mode', str) or 'form'}"
+    elif feature == "sampling" and read(params, "tools", list[Fields]):
+        feature = "sampling.tools"
     if feature == "roots" and not server.relays_roots(session.scope.gives_roots):
         return feature
     return None if feature in persona.features else feature
@@ -82,6 +84,8 @@ def signed(server: Server, method: str, params: Fields | None, *, modern: bool) 
 
 
 def drop_questions(call: "Call", *, was_answered: bool) -> None:
+    if was_answered and call.parked_as:
+        return  # they may be another call's, and the client will still bring their answers
     for question in list((call.questions or {}).values()):
         if was_answered and question.was_put:
             question.call = None  # the server may have asked for its own sake, and still waits
