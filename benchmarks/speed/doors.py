@@ -124,8 +124,8 @@ def _await_port(process, port):
 
 
 @contextlib.contextmanager
-def echo_on_http(*catalog):
-    with listening(lambda port: [sys.executable, "-I", PROGRAMS / "echo.py", "--http", port, *catalog]) as (_, url):
+def echo_on_http():
+    with listening(lambda port: [sys.executable, "-I", PROGRAMS / "echo.py", "--http", port]) as (_, url):
         yield url
 
 

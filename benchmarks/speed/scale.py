@@ -2,18 +2,15 @@
 
 import contextlib
 import json
-import re
 import select
 import statistics
-import tempfile
 import time
 from contextlib import ExitStack
 from functools import partial
-from pathlib import Path
 
-from benchmarks.speed import daemon, load
+from benchmarks.speed import daemon, load, stored
 from benchmarks.speed.clients import Failed
-from benchmarks.speed.doors import ECHO, echo_on_http
+from benchmarks.speed.doors import ECHO
 from benchmarks.speed.report import Findings, Target, column, interleaved, table
 from benchmarks.speed.startup import milliseconds_since
 
@@ -30,22 +27,6 @@ MEASURES = {
     "listed memory": "Memory after listing, MiB",
     "memory": "Memory after searching, MiB",
 }
-
-
-def read_catalogs(folder):
-    """The small catalog, and both together, under names that are valid and distinct."""
-    small, large = (json.loads((folder / f"{name}.json").read_bytes()) for name in ("livemcpbench", "toucan"))
-    listed = enumerate([*small.items(), *large.items()])
-    both = {f"s{number}-{re.sub('[^A-Za-z0-9]+', '-', name)[:20]}": tools for number, (name, tools) in listed}
-    return dict(list(both.items())[: len(small)]), both
-
-
-def servers_of(catalog, url, copies):
-    remote = {"transport": "streamable-http", "protocol": "legacy", "shared": True}
-    servers = {
-        f"{name}-{copy}": {"url": f"{url}/{name}?{copy}", **remote} for copy in range(copies) for name in catalog
-    }
-    return servers | daemon.only(ECHO, shared=True)
 
 
 def timed_beside(client, bystander, method, params=None):
@@ -82,7 +63,7 @@ def restart_and_use(ours, ref, tool_count):
             sample[name], result, longest = timed_beside(client, bystander, "tools/list")
             stalls.append(longest)
             if len(result["tools"]) != tool_count:
-                raise Failed(f"{len(result['tools'])} tools are listed after a restart, and {tool_count} before")
+                raise Failed(f"{len(result['tools'])} tools are listed, of {tool_count}")
         sample["resolve"] = typical(client, "mcpgw/resolve", {"mcps": [ref]}, 500)
         sample["listed memory"] = door.memory()
         sample["first search"], _, longest = timed_beside(client, bystander, "mcpgw/search", QUERY)
@@ -93,35 +74,23 @@ def restart_and_use(ours, ref, tool_count):
 
 
 def catalogs(options):
-    small, both = read_catalogs(options.catalogs)
-    server, tools = next(iter(small.items()))
-    ref = f"{server}-0#{tools[0]['name']}"
+    small, both = stored.read_listings(options.catalogs)
+    server, listing = next(iter(small.items()))
+    ref = f"{server}-0#{listing.items['tools'][0].name}"
     with ExitStack() as stack:
-        file = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "catalog.json"
-        file.write_text(json.dumps(both))
-        url, takers = stack.enter_context(echo_on_http(file)), {}
-        for catalog, copies in ((small, 1), (both, 1), (both, 10)):
-            ours = stack.enter_context(daemon.configured(servers_of(catalog, url, copies), http=False))
-            takers[len(catalog) * copies, sum(map(len, catalog.values())) * copies] = partial(
-                restart_and_use, ours, ref, store_catalog(ours)
-            )
+        takers = {}
+        for listings, copies in ((small, 1), (both, 1), (both, 10)):
+            ours = stack.enter_context(daemon.configured(daemon.only(ECHO, shared=True), http=False))
+            stored.add_servers(ours, listings, copies)
+            tools = [tool for listing in listings.values() for tool in listing.items["tools"]] * copies
+            offered = 1 + sum(not tool.flaw for tool in tools)
+            takers[len(listings) * copies, len(tools)] = partial(restart_and_use, ours, ref, offered)
         found = interleaved(options.slow_rounds, takers)
     headings = ["", *(f"{servers:,} servers, {tools:,} tools" for servers, tools in found)]
     rows = [[title, *(column(samples, name) for samples in found.values())] for name, title in MEASURES.items()]
     (_, few), (_, many), _ = found
     at_few, at_many, _ = (column(samples, "resolve") for samples in found.values())
     return table(headings, rows), Target(f"Resolving one ref: at {many:,} tools / at {few}", at_many, at_few, at_most=2)
-
-
-def store_catalog(ours):
-    """Gives the number of tools that are offered, which leaves out the invalid ones."""
-    with contextlib.closing(ours.start().dial()) as client:
-        refreshed = client.request("mcpgw/refresh")["servers"]
-        if failed := [server for server in refreshed if "error" in server]:
-            raise Failed(f"{len(failed)} servers were not listed, such as {failed[0]}")
-        count = len(client.request("tools/list")["tools"])
-    ours.stop()
-    return count
 
 
 def idle_clients(options, by):

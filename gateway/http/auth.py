@@ -13,6 +13,7 @@ from gateway.hub import Gateway
 from mcpgw.errors import ConfigError
 
 _INDEX_BYTES = 16
+_UNREADABLE = object()
 _CHALLENGE = b'Bearer realm="mcpgw"'
 
 log = logging.getLogger("mcpgw")
@@ -65,11 +66,11 @@ class Callers:
         if stamp == self._stamp:
             return
         try:
-            tokens = self._file.read()
+            tokens, self._stamp = self._file.read(), stamp
         except ConfigError as error:
-            log.error("No HTTP token is accepted: %s", error)
-            tokens = []
-        self._stamp = stamp
+            if self._stamp is not _UNREADABLE:
+                log.error("No HTTP token is accepted: %s", error)
+            tokens, self._stamp = [], _UNREADABLE  # so it is tried again, in case the cause passes
         before = {caller.token: caller for _, caller in self._by_index.values()}
         self._by_index = {}
         for token in tokens:

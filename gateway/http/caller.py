@@ -12,7 +12,7 @@ from gateway.http.tokens import Token
 from gateway.hub import Gateway
 from gateway.relay.clients import Access
 from gateway.relay.session import Session
-from transports.messages import Message, encode
+from transports.messages import Malformed, Message, encode, error_reply
 
 MAX_SESSIONS = 2048  # for each token, so that one agent's leak does not lock the others out
 MAX_OPEN_RESPONSES = 4096  # likewise
@@ -43,6 +43,11 @@ class HttpSession:
 
     def dropped(self) -> None:
         pass
+
+    def could_not_read(self, error: Malformed) -> None:
+        """If it was the client's answer to a server, that server must not wait for ever."""
+        if error.is_reply and error.id is not None:
+            self.relay.receive(error_reply(error.id, error.code, error.reason), self)
 
     def listen(self, stream: Stream) -> None:
         self.listeners = [*(each for each in self.listeners if not each.is_over), stream]

@@ -9,6 +9,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 MAX_CONNECTIONS = 8192
 MAX_HEAD_BYTES = 256 * 1024
+MAX_PIPELINED = 64  # uvicorn reads on after each response, and queues without bound
 
 _H2C_OFFER = re.compile(rb"\r\nupgrade:[ \t]*h2c[ \t]*(?=\r\n|\Z)", re.IGNORECASE)
 
@@ -23,6 +24,8 @@ class Wire:
         self.body_follows = False  # set it to send the next write together with the one after
 
     def write(self, data: bytes) -> None:
+        if self.is_closing():
+            return  # uvloop would raise, in the moment before uvicorn hears that the client has gone
         if self.body_follows:
             self._head, self.body_follows = data, False
         elif self._head:
@@ -70,6 +73,9 @@ class Connection(HttpToolsProtocol):
         super().data_received(data)
         if self._buffered > MAX_HEAD_BYTES:
             self._refuse("431 Request Header Fields Too Large", f"too_large: over {MAX_HEAD_BYTES} bytes of headers.")
+        elif len(self.pipeline) > MAX_PIPELINED:
+            self.pipeline.clear()
+            self.transport.abort()
 
     def on_body(self, body: bytes) -> None:
         self._buffered = 0

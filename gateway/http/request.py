@@ -29,15 +29,12 @@ class Request:
         """Whether the client takes JSON, and whether it takes an event stream."""
         return _accepted(self.headers.get(b"accept") or b"*/*")
 
-    def declares_more_than(self, limit: int) -> bool:
-        return int(self.headers.get(b"content-length", 0)) > limit
-
     async def body(self, limit: int, *, to_the_end: bool = False) -> Data:
         """Raises Oversized past the limit. `to_the_end` reads on, keeping nothing, for an id that stands last."""
         kind = self.headers.get(b"content-type", b"")
         if kind != b"application/json" and _media_type(kind) != b"application/json":
             raise Refusal(415, "Send the body with Content-Type: application/json.")
-        if not to_the_end and self.declares_more_than(limit):
+        if not to_the_end and int(self.headers.get(b"content-length", 0)) > limit:
             raise _oversized(limit, b"")
         event = await self.receive()
         if event.get("more_body") is False and len(event["body"]) <= limit:

@@ -42,6 +42,7 @@ async def take_message(gateway: Gateway, caller: Caller, request: Request) -> No
     try:
         message = parse(await request.body(gateway.config.settings.gateway.max_message_bytes, to_the_end=True))
     except Malformed as error:
+        session.could_not_read(error)
         refusal = refusal_of(error)
         if refusal.reply.id is not None:
             stream.send(refusal.reply)  # some clients only log a refused POST, and would wait for ever

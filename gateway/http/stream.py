@@ -10,7 +10,8 @@ from gateway.relay.channel import Channel
 from transports.messages import Message, encode, read, request_id_of
 
 KEEP_ALIVE_SECONDS = 15.0
-BEHIND_BYTES = 2**20  # past this, a client of /sse must read before it may post again
+BEHIND_BYTES = 2**20  # unread, after which a client misses progress and logs, and on /sse its next POST waits
+_SPARED_WHEN_BEHIND = ("notifications/progress", "notifications/message")
 _SLICE_BYTES = 2**18
 _STREAM_HEADERS = [
     (b"content-type", b"text/event-stream"),
@@ -20,7 +21,7 @@ _STREAM_HEADERS = [
 
 
 def backlog_for(max_message_bytes: int) -> int:
-    return limits.UNREAD_MESSAGES * max(max_message_bytes, BEHIND_BYTES)
+    return limits.UNREAD_MESSAGES * max(max_message_bytes, 2**24)
 
 
 class Stream:
@@ -40,7 +41,8 @@ class Stream:
             self.end()
 
     def send(self, message: Message) -> None:
-        self.event(b"message", encode(message))
+        if len(self._unsent) <= BEHIND_BYTES or message.method not in _SPARED_WHEN_BEHIND:
+            self.event(b"message", encode(message))
 
     def dropped(self) -> None:
         self.end()
@@ -59,6 +61,8 @@ class Stream:
     def end(self) -> None:
         self.is_over = True
         self._rouse()
+        if self._caught_up:
+            self._caught_up.set()
 
     def tick(self, now: float) -> None:
         """A comment now and then keeps proxies from closing a quiet stream, and finds clients that have vanished."""
@@ -89,12 +93,11 @@ class Stream:
             await self._wake
 
     async def _flush(self) -> None:
-        data, self._unsent = self._unsent, bytearray()
-        if self._caught_up:
-            self._caught_up.set()
-            self._caught_up = None
-        for start in range(0, len(data), _SLICE_BYTES):
-            piece = bytes(data[start : start + _SLICE_BYTES])
+        while piece := bytes(self._unsent[:_SLICE_BYTES]):
+            del self._unsent[:_SLICE_BYTES]
+            if self._caught_up and len(self._unsent) <= BEHIND_BYTES:
+                self._caught_up.set()
+                self._caught_up = None
             await self._request.send({"type": "http.response.body", "body": piece, "more_body": True})
 
     def _rouse(self) -> None:

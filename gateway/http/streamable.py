@@ -9,7 +9,7 @@ from gateway.hub import Gateway
 from gateway.relay import batch
 from gateway.relay.session import Session
 from transports import revisions
-from transports.messages import Message, encode, request_id_of
+from transports.messages import Malformed, Message, encode, request_id_of
 
 SESSION_HEADER = b"mcp-session-id"
 _LEGACY = {None, *(revision.encode() for revision in revisions.LEGACY)}
@@ -30,8 +30,13 @@ async def serve(gateway: Gateway, caller: Caller, request: Request) -> None:
         return
     if not any(request.accepts()):
         raise Refusal(406, "Send Accept: application/json, text/event-stream.")
-    message, backlog = parse(await request.body(limit)), backlog_for(limit)
-    session_id = request.header(SESSION_HEADER)
+    session_id, backlog = request.header(SESSION_HEADER), backlog_for(limit)
+    try:
+        message = parse(await request.body(limit))
+    except Malformed as error:
+        if is_legacy and session_id and error.is_reply:
+            caller.session(session_id).could_not_read(error)
+        raise
     if isinstance(message, list):
         if not is_legacy:
             raise Refusal(400, "Send one JSON-RPC message in each POST: this revision has no batches.")

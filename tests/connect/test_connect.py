@@ -2,8 +2,6 @@ import json
 import os
 import subprocess
 import sys
-import tempfile
-from pathlib import Path
 
 import pytest
 
@@ -17,10 +15,10 @@ PING = '{"jsonrpc": "2.0", "id": 1, "method": "ping"}'
 
 
 @pytest.fixture(scope="module")
-def shared():
+def shared(module_home):
     """No test starts the daemon but by `connect`."""
     servers = {"a": scripted("one", "two"), "b": scripted("three", cwd="client")}
-    with tempfile.TemporaryDirectory(prefix="gw", dir="/tmp") as home, Project(Path(home).resolve()) as project:
+    with Project(module_home) as project:
         yield project.write(servers, gateway={"max_message_mb": 8}, profiles={"only-a": {"mcps": ["a"]}})
 
 

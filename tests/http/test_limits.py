@@ -1,9 +1,9 @@
 import asyncio
 import contextlib
 import http.client
+import itertools
 import json
 
-import psutil
 import pytest
 from starlette.responses import Response
 
@@ -11,6 +11,7 @@ from gateway.http.caller import MAX_SESSIONS
 from gateway.http.connection import MAX_HEAD_BYTES
 from gateway.http.server import HttpServer
 from tests.http.raw import call, caller_of, greeting, new_token, rpc
+from tests.support import upstreams
 from tests.support.project import alive, eventually, scripted
 from tests.support.wire import PATIENCE, text
 
@@ -71,17 +72,41 @@ def test_one_token_cannot_take_every_session(served, caller):
     served.run("token", "revoke", "greedy")
 
 
-def test_a_reader_that_falls_behind_is_cut_off_alone(served, caller, happened):
-    stream, bystander = caller.sse(), caller.session()
-    stream.post(call("old__hold", mark="behind"))
-    happened("behind held")
-    before = psutil.Process(served.pid).memory_info().rss
-    flood = call("old__work", mark="x" * 10**6, steps=80)
+def test_a_reader_that_is_behind_misses_progress_but_gets_its_reply(caller):
+    flood = call("old__work", mark="x" * 500_000, steps=60)
     flood["params"]["_meta"] = {"progressToken": 1}
-    stream.post(flood)
-    happened("behind cancelled")
-    assert psutil.Process(served.pid).memory_info().rss - before < 20 * LIMIT
-    assert bystander.post(call("old__big", size=5)).result()["content"][0]["text"] == "xxxxx"
+    session = caller.session()
+    answer = session.post(flood)
+    assert answer.status == 200
+    # The id is free again once the call has ended.
+    eventually(lambda: "result" in session.post({**rpc("ping"), "id": flood["id"]}).json())
+    *progress, reply = answer.messages()
+    assert 0 < len(progress) < 60
+    assert reply["id"] == flood["id"] and not reply["result"].get("isError")
+
+
+def test_a_reader_that_is_far_behind_is_cut_off_alone(project):
+    # A server of its own, since its journal keeps each mark.
+    servers = {"new": upstreams.stdio("modern", shared=True)}
+    with caller_of(project.write(servers, http={"port": 0, "auth": "none"}, gateway={"max_message_mb": 2})) as caller:
+        stream, bystander, mark = caller.sse(), caller.session(), "x" * 1_000_000
+        bystander.post(call("new__echo")).result()
+        for _ in range(45):  # each reply has the mark twice, so that together they pass 64 MiB
+            assert stream.post(call("new__hold", mark=mark)).status == 202
+            bystander.post(call("new__echo")).result()  # or the server's own queue would fill
+        bystander.post(call("new__release", mark=mark)).result()
+        eventually(lambda: stream.post(rpc("ping")).status == 404)
+        assert text(bystander.post(call("new__big", size=5)).result()) == "xxxxx"
+
+
+def test_requests_cannot_be_pipelined_without_end(caller):
+    connection, request = caller.socket(), b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n"
+    connection.sendall(request * 3)
+    with connection.makefile("rb") as lines:
+        assert len(list(itertools.islice(filter(b"ok\n".__eq__, lines), 3))) == 3
+        connection.sendall(request * 1000)
+        with contextlib.suppress(ConnectionResetError):
+            assert lines.read().count(b"ok\n") < 1000
 
 
 def test_an_idle_session_expires_with_its_instance_and_a_listening_one_stays(project):

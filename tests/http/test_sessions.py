@@ -121,6 +121,16 @@ def test_a_question_that_its_response_cannot_carry_goes_to_the_get_stream(caller
     assert asking.result()["structuredContent"]["answers"] == {"name": {"action": "decline"}}
 
 
+def test_an_unreadable_answer_does_not_leave_the_server_waiting(caller):
+    session = caller.session(elicitation={})
+    asking = session.post(
+        call("new__ask", mark="bad", rounds=[{"name": {"method": "elicitation/create", "params": FORM}}])
+    )
+    heard = asking.messages()
+    assert session.post({"jsonrpc": "2.0", "id": next(heard)["id"], "result": 5}).refusal() == (400, -32600)
+    assert "Not a JSON-RPC message" in json.dumps(list(heard))
+
+
 def test_a_batch_is_answered_as_one(caller):
     session, requests = caller.session("2025-03-26"), [call("quick__echo"), rpc("ping")]
     notification = {"jsonrpc": "2.0", "method": "notifications/roots/list_changed"}

@@ -1,8 +1,8 @@
 """A legacy MCP server that costs almost nothing: `echo` answers with its `text`, repeated `times` times.
 
-    echo.py [--http PORT] [CATALOG]
+    echo.py --http PORT | [CATALOG]
 
-CATALOG is a JSON object of tool lists. On stdio all of them are listed after `echo`; on HTTP, /KEY lists that one.
+CATALOG is a JSON object of tool lists. All of them are listed after `echo`.
 """
 
 import json
@@ -49,7 +49,7 @@ def serve_stdio(catalog):
         sys.stdout.buffer.flush()
 
 
-def serve_http(port, catalog):
+def serve_http(port):
     import asyncio
 
     import httptools
@@ -62,15 +62,15 @@ def serve_http(port, catalog):
         def data_received(self, data):
             self.parser.feed_data(data)
 
-        def on_url(self, url):
-            self.key, self.body = url[1:].partition(b"?")[0].decode(), b""
+        def on_message_begin(self):
+            self.body = b""
 
         def on_body(self, body):
             self.body += body
 
         def on_message_complete(self):
             is_post = self.parser.get_method() == b"POST"
-            body = answer(self.body, catalog.get(self.key, [ECHO])) if is_post else b""
+            body = answer(self.body, [ECHO]) if is_post else b""
             status = b"200 OK" if body else b"202 Accepted" if is_post else b"405 Method Not Allowed"
             head = b"HTTP/1.1 %b\r\ncontent-type: application/json\r\ncontent-length: %d\r\n\r\n" % (status, len(body))
             self.transport.write(head + body)
@@ -90,6 +90,6 @@ def read_catalog(paths):
 
 
 if sys.argv[1:2] == ["--http"]:
-    serve_http(int(sys.argv[2]), read_catalog(sys.argv[3:]))
+    serve_http(int(sys.argv[2]))
 else:
     serve_stdio(read_catalog(sys.argv[1:]))

@@ -1,0 +1,52 @@
+"""Puts real catalogs straight into a daemon's store, since listing 9,400 servers would take most of the run."""
+
+import asyncio
+import time
+
+from msgspec import Raw, json
+
+from gateway.pool.variants import FULL
+from mcpgw.locations import private_folder
+from registry import config, flaws
+from registry.definition import Definer
+from registry.listing import Listing
+from registry.offer import Entry
+from registry.store import catalogs
+from registry.store.database import Database
+
+
+def read_listings(folder):
+    """Those of the small catalog, and those of both, by server name."""
+    small, large = (
+        json.decode((folder / f"{name}.json").read_bytes(), type=dict[str, list[Raw]])
+        for name in ("livemcpbench", "toucan")
+    )
+    listings = [
+        (f"server{number}", Listing({"tools": flaws.examine("tools", _compact(tools))}, {"tools": {}}))
+        for number, tools in enumerate([*small.values(), *large.values()])
+    ]
+    return dict(listings[: len(small)]), dict(listings)
+
+
+def _compact(tools):
+    return [Raw(json.format(tool, indent=-1)) for tool in tools]
+
+
+def add_servers(daemon, listings, copies):
+    """Their command cannot start, so all that is answered comes from the store."""
+    named = {f"{name}-{copy}": listing for copy in range(copies) for name, listing in listings.items()}
+    with daemon.config.open("a") as file:
+        file.writelines(f'\n[servers.{name}]\ncommand = "false"\nshared = true\n' for name in named)
+    private_folder(daemon.location.folder)
+    definitions = Definer(daemon.location).from_config(config.load(daemon.config), {})
+
+    def save(connection):
+        for name, listing in named.items():
+            catalogs.save(connection, definitions[name], catalogs.Stored({FULL[False]: Entry(listing, time.time())}))
+
+    async def write():
+        database = Database(daemon.location.database)
+        await database.run(save)
+        await database.close()
+
+    asyncio.run(write())
