@@ -27,6 +27,10 @@ _LONGEST_EXCERPT = 200
 # Under the 5 s of uvicorn and Node: a connection that closes just as it is reused makes an outcome unknown.
 _KEEPALIVE_SECONDS = 4
 _NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError, httpx2.LocalProtocolError)
+_PLAIN_WORDS = {
+    "All connection attempts failed": "nothing answers at its host and port",
+    "without sending complete message body": "it was closed in the middle of a response",
+}
 
 
 @dataclass(frozen=True)
@@ -201,6 +205,9 @@ class Remote(Transport):
     def _describe(self, error: Exception) -> str:
         if isinstance(error, httpx2.LocalProtocolError | UnicodeEncodeError):  # their texts quote the header
             return "a header's value has a line break, or a character that HTTP does not allow"
+        for library_words, plain_words in _PLAIN_WORDS.items():
+            if library_words in str(error):
+                return plain_words
         return self._environs.mask(str(error)) or type(error).__name__
 
 

@@ -71,7 +71,7 @@ class Agent:
     async def _lane(self, servers):
         soak = self.soak
         # A remote call costs many times a local one, so fewer of the healthy ones keep the soak short.
-        weights = [*itertools.accumulate(1 if each.listener or each in soak.troubled else 8 for each in servers)]
+        weights = [*itertools.accumulate(1 if each.listener or each in soak.troubled else 20 for each in servers)]
         while soak.has_calls_left():
             (server,) = soak.random.choices(servers, cum_weights=weights)
             mark, outcome = self.ledger.begin(self.door, self.serial, server.name), "client killed"
@@ -84,8 +84,8 @@ class Agent:
 
     async def _call(self, server, mark):
         luck, is_healthy = self.soak.random.random(), server in self.soak.healthy
-        is_slow = luck < (0.05 if is_healthy else 0.6)  # so that faults find calls in flight
-        pause = 0.002 if is_healthy else 0.1
+        is_slow = luck < (0.05 if is_healthy else 0.8)  # so that faults find calls in flight
+        pause = 0.002 if is_healthy else 0.15
         call = self.client.begin(server / ("work" if is_slow else "echo"), mark=mark, steps=2, pause=pause)
         try:
             await asyncio.wait([call], timeout=0.003 if luck < _CANCELLED_SHARE else self.soak.patience)
