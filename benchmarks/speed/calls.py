@@ -4,6 +4,7 @@ from contextlib import ExitStack
 from functools import partial
 
 from benchmarks.speed import daemon, peers
+from benchmarks.speed.clients import Failed
 from benchmarks.speed.doors import ECHO, echo_on_http, over_http, piped
 from benchmarks.speed.report import Findings, Target, column, interleaved, table
 
@@ -99,6 +100,8 @@ def observing(options):
         # A longer window, so that the log's batches fall inside the samples they belong to.
         takers = {door.label: partial(door.sample, 16, 2 * options.seconds) for door in doors}
         rates = {label: column(samples, "rate") for label, samples in interleaved(options.rounds, takers).items()}
+        if [bool(each.status("upstream")["calls"]) for each in (ours, bare)] != [True, False]:
+            raise Failed("the two daemons do not differ in what they count")
     pairs = {label: (rates[label], rates[f"{label}, bare"]) for label in (SOCKET, HTTP)}
     targets = [
         Target(

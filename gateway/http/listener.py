@@ -6,7 +6,7 @@ import time
 from collections.abc import Awaitable, Callable
 from importlib import import_module
 
-from starlette.responses import PlainTextResponse, Response
+from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Mount, Route, Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -59,7 +59,12 @@ class HttpListener:
         self._guarded: ASGIApp = Guard(self._route)
         self._dashboard: ASGIApp | None = None
         self._open_routes = Router(
-            [Route("/healthz", PlainTextResponse("ok\n"), methods=["GET"]), Mount("/ui", self._serve_dashboard)],
+            [
+                Route("/healthz", PlainTextResponse("ok\n"), methods=["GET"]),
+                Route("/ui", RedirectResponse("/ui/")),  # Starlette's own would lead from https:// to http://
+                Mount("/ui", self._serve_dashboard),
+            ],
+            redirect_slashes=False,
             default=not_found,
         )
         self._changing = asyncio.Lock()

@@ -101,7 +101,8 @@ def test_an_allowed_origin_can_read_replies_streams_and_refusals(caller):
 
 def test_an_allowed_origin_does_not_reach_the_dashboard(caller):
     assert caller.send("GET", "/ui/", headers={"Origin": "https://app.example"}).status == 403
-    assert caller.send("GET", "/ui/", headers={"Origin": caller.url}).status not in (403, 404, 500)
+    assert caller.send("GET", "/ui/", headers={"Origin": caller.url}).status == 200
+    assert caller.send("GET", "/ui").headers["location"] == "/ui/"
 
 
 def test_healthz_needs_no_token_and_tells_nothing(caller):

@@ -3,11 +3,12 @@ import contextlib
 import http.client
 import itertools
 import json
+import resource
 
 import pytest
 from starlette.responses import Response
 
-from gateway.http.caller import MAX_SESSIONS
+from gateway.http.caller import MAX_OPEN_RESPONSES, MAX_SESSIONS
 from gateway.http.connection import MAX_HEAD_BYTES
 from gateway.http.server import HttpServer
 from tests.http.raw import call, caller_of, greeting, new_token, rpc
@@ -70,6 +71,34 @@ def test_one_token_cannot_take_every_session(served, caller):
         assert send("DELETE", **{"Mcp-Session-Id": sessions.pop()})[0] == 200
         assert send("POST")[0] == 200
     served.run("token", "revoke", "greedy")
+
+
+def test_one_token_cannot_hold_every_connection(served, caller):
+    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 4 * MAX_OPEN_RESPONSES), most_files))
+    session = caller.bearing(new_token(served, "clinging")).session()
+    streams = [session.send("GET", "/mcp") for _ in range(MAX_OPEN_RESPONSES)]
+    assert {stream.status for stream in streams} == {200}
+    refused = session.post(rpc("ping"))
+    assert (refused.status, limit_of(refused.json())) == (429, "busy")
+    assert caller.post(greeting()).status == 200
+    streams[0].close()
+    eventually(lambda: session.post(rpc("ping")).status == 200)
+
+
+@pytest.mark.anyio
+async def test_a_connection_past_the_limit_is_refused(monkeypatch):
+    monkeypatch.setattr("gateway.http.connection.MAX_CONNECTIONS", 2)
+    server, writers, statuses = HttpServer(Response(), "127.0.0.1", 0), [], []
+    for request in (b"GET / HTTP/1.1\r\n\r\n",) * 2 + (b"",):
+        reader, writer = await asyncio.open_connection("127.0.0.1", server.port)
+        writer.write(request)
+        writers.append(writer)
+        statuses.append((await reader.readline()).split()[1])
+    assert statuses == [b"200", b"200", b"503"]
+    for writer in writers:
+        writer.close()
+    await server.close()
 
 
 def test_a_reader_that_is_behind_misses_progress_but_gets_its_reply(caller):
