@@ -21,6 +21,7 @@ class State(features.State):
     def __init__(self, name):
         super().__init__(name)
         self.level = "info"
+        State.newest = self
         self.subscriptions = set()
 
 
@@ -53,6 +54,9 @@ class Call:
         answers = {}
 
         async def ask_one(key, request):
+            if request["method"].startswith("notifications/"):
+                await self.session.send_notification(types.Notification[dict[str, Any], str](**request), self.id)
+                return
             message = types.Request[dict[str, Any] | None, str](method=request["method"], params=request.get("params"))
             related = ServerMessageMetadata(related_request_id=self.id)
             try:
@@ -91,6 +95,11 @@ async def set_level(call):
     return {}
 
 
+async def roots_changed(_notification):
+    """The SDK does not say in which session, so this is of use only on stdio."""
+    State.newest.note("roots changed")
+
+
 HANDLERS = {
     **features.HANDLERS,
     "resources/subscribe": subscribe,
@@ -124,4 +133,5 @@ server = AnnouncingServer(options.name, "1", f"Use {options.name}.", lifespan=fe
 for request_type in types.ClientRequestType.__args__:
     if request_type.model_fields["method"].default in HANDLERS:
         server.request_handlers[request_type] = handle
+server.notification_handlers[types.RootsListChangedNotification] = roots_changed
 serving.serve(server, options)

@@ -96,7 +96,9 @@ async def intercept(context, call_next):
 
 warnings.simplefilter("ignore", MCPDeprecationWarning)
 serving.parser.add_argument("--dual", action="store_true")
+serving.parser.add_argument("--header", default="Region", help="the header in which `echo` wants its `region`")
 options = serving.parser.parse_args()
+features.REGION["x-mcp-header"] = options.header
 server = Server(
     options.name,
     version="1",
@@ -109,4 +111,4 @@ server = Server(
 server.middleware.append(intercept)
 for method in features.HANDLERS:
     server.add_request_handler(method, types.RequestParams, handle)
-serving.serve(server, options)
+serving.serve(server, options, json_cancel_on_disconnect=True)

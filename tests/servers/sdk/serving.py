@@ -22,7 +22,8 @@ parser.add_argument("--port", type=int, default=0)
 parser.add_argument("--token")
 
 
-def serve(server, options):
+def serve(server, options, **json_settings):
+    options.json_settings = json_settings
     anyio.run(serve_http if options.http else serve_stdio, server, options)
 
 
@@ -37,7 +38,8 @@ async def serve_stdio(server, _options):
 
 async def serve_http(server, options):
     sse = SseServerTransport("/messages")
-    streaming, plain = (StreamableHTTPSessionManager(server, json_response=each) for each in (False, True))
+    streaming = StreamableHTTPSessionManager(server)
+    plain = StreamableHTTPSessionManager(server, json_response=True, **options.json_settings)
     requests = []
 
     async def open_sse(scope, receive, send):

@@ -1,0 +1,86 @@
+"""The Python SDK's client, run as test_everything.py describes. Argument: 1 (on the 1.x SDK), legacy or modern."""
+
+import contextlib
+import json
+import sys
+
+import anyio
+import mcp
+from mcp import types
+from mcp.client.sse import sse_client
+from mcp.client.stdio import stdio_client
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared._httpx_utils import create_mcp_http_client
+
+FLAVOUR = sys.argv[1]
+JOB = json.load(sys.stdin)
+SdkError = mcp.McpError if FLAVOUR == "1" else mcp.MCPError
+
+
+def transport(route):
+    if "command" in route:
+        program, *arguments = route["command"]
+        return stdio_client(mcp.StdioServerParameters(command=program, args=arguments, env=route.get("env")))
+    if route["url"].endswith("/sse"):
+        return sse_client(route["url"], route["headers"])
+    return streamable_http_client(route["url"], http_client=create_mcp_http_client(route["headers"]))
+
+
+def answering(method, model):
+    async def answer(_context, params=None):
+        return model.model_validate(JOB["answers"]["url" if getattr(params, "mode", None) == "url" else method])
+
+    return answer
+
+
+CALLBACKS = {
+    "sampling_callback": answering("sampling/createMessage", types.CreateMessageResult),
+    "elicitation_callback": answering("elicitation/create", types.ElicitResult),
+    "list_roots_callback": answering("roots/list", types.ListRootsResult),
+}
+
+
+@contextlib.asynccontextmanager
+async def connected(route):
+    if FLAVOUR == "1":
+        async with transport(route) as streams, mcp.ClientSession(*streams[:2], **CALLBACKS) as session:
+            yield session, {"modern": False, "instructions": (await session.initialize()).instructions}
+    else:
+        mode = "auto" if FLAVOUR == "modern" else "legacy"
+        async with mcp.Client(transport(route), mode=mode, **CALLBACKS) as client:
+            yield client, {"modern": client.protocol_version == "2026-07-28", "instructions": client.instructions}
+
+
+async def take_step(client, method, params):
+    progress = []
+
+    async def note(done, _total, _message):
+        progress.append(done)
+
+    def complete():
+        reference = types.PromptReference if "name" in params["ref"] else types.ResourceTemplateReference
+        return client.complete(reference(**params["ref"]), params["argument"])
+
+    send = {
+        "tools/list": client.list_tools,
+        "prompts/list": client.list_prompts,
+        "resources/list": client.list_resources,
+        "resources/templates/list": client.list_resource_templates,
+        "tools/call": lambda: client.call_tool(**params, progress_callback=note),
+        "prompts/get": lambda: client.get_prompt(**params),
+        "resources/read": lambda: client.read_resource(**params),
+        "completion/complete": complete,
+    }
+    try:
+        outcome = (await send[method]()).model_dump(mode="json", by_alias=True, exclude_unset=True)
+    except SdkError as error:
+        outcome = {"error": error.error.code, "message": error.error.message}
+    return {"outcome": outcome, "progress": progress}
+
+
+async def visit(route):
+    async with connected(route) as (client, opening):
+        return opening | {"steps": [await take_step(client, *step) for step in route["steps"]]}
+
+
+json.dump({name: anyio.run(visit, route) for name, route in JOB["routes"].items()}, sys.stdout)

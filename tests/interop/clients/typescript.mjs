@@ -1,0 +1,60 @@
+// The TypeScript SDK's client, run as test_everything.py describes. Arguments: node_modules, and 1, legacy or modern.
+import { readFileSync } from "node:fs";
+import { createRequire } from "node:module";
+
+const [modules, flavour] = process.argv.slice(2);
+const load = (name) => createRequire(`${modules}/`)(`@modelcontextprotocol/${name}`);
+const isOld = flavour === "1";
+const parts = isOld
+  ? ["client/index", "client/stdio", "client/sse", "client/streamableHttp", "types"].map((part) => `sdk/${part}.js`)
+  : ["client", "client/stdio"];
+const sdk = Object.assign({}, ...parts.map(load));
+const { routes, answers } = JSON.parse(readFileSync(0, "utf8"));
+
+function transport({ command, env, url, headers }) {
+  if (command) return new sdk.StdioClientTransport({ command: command[0], args: command.slice(1), env });
+  const Transport = url.endsWith("/sse") ? sdk.SSEClientTransport : sdk.StreamableHTTPClientTransport;
+  return new Transport(new URL(url), { requestInit: { headers } });
+}
+
+async function visit(route) {
+  const capabilities = { sampling: {}, elicitation: { form: {}, url: {} }, roots: { listChanged: true } };
+  const versionNegotiation = { mode: flavour === "modern" ? "auto" : "legacy" };
+  const client = new sdk.Client({ name: "interop", version: "1" }, { capabilities, versionNegotiation });
+  const schemas = {
+    "sampling/createMessage": sdk.CreateMessageRequestSchema,
+    "elicitation/create": sdk.ElicitRequestSchema,
+    "roots/list": sdk.ListRootsRequestSchema,
+  };
+  for (const [method, schema] of Object.entries(schemas)) {
+    client.setRequestHandler(isOld ? schema : method, ({ params }) => answers[params?.mode === "url" ? "url" : method]);
+  }
+  await client.connect(transport(route));
+
+  let progress;
+  const options = { onprogress: (step) => progress.push(step.progress) };
+  const send = {
+    "tools/list": () => client.listTools(),
+    "prompts/list": () => client.listPrompts(),
+    "resources/list": () => client.listResources(),
+    "resources/templates/list": () => client.listResourceTemplates(),
+    "tools/call": (params) => (isOld ? client.callTool(params, undefined, options) : client.callTool(params, options)),
+    "prompts/get": (params) => client.getPrompt(params),
+    "resources/read": (params) => client.readResource(params),
+    "completion/complete": (params) => client.complete(params),
+  };
+  const steps = [];
+  for (const [method, params] of route.steps) {
+    progress = [];
+    const outcome = await send[method](params).catch((error) => ({ error: error.code, message: error.message }));
+    steps.push({ outcome, progress });
+  }
+  const modern = client.getNegotiatedProtocolVersion?.() === "2026-07-28";
+  const instructions = client.getInstructions();
+  await client.close();
+  return { modern, instructions, steps };
+}
+
+const seen = {};
+for (const [name, route] of Object.entries(routes)) seen[name] = await visit(route);
+console.log(JSON.stringify(seen));

@@ -1,0 +1,1 @@
+"""A package, so that its daemon and servers end with its last test."""
