@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -64,7 +65,8 @@ class _Greeter:
         tries = {first: asyncio.create_task(self._try(first))}
         winner = None
         try:
-            if self._kind == "stdio" and not self._pinned and await self._needs_fresh_process(first, tries[first]):
+            may_retry = self._kind != "streamable-http" and not self._pinned
+            if may_retry and await self._needs_fresh_start(first, tries[first]):
                 tries[_other(first)] = asyncio.create_task(self._try(_other(first)))
             for finished in asyncio.as_completed(tries.values()):
                 with contextlib.suppress(Failure):
@@ -78,10 +80,10 @@ class _Greeter:
                 if peer is not winner:
                     peer.close()
 
-    async def _needs_fresh_process(self, first: Era, attempt: asyncio.Task[Peer]) -> bool:
+    async def _needs_fresh_start(self, first: Era, attempt: asyncio.Task[Peer]) -> bool:
         """The first request fixes the era of the SDK's servers, and the probe makes some older ones exit or hang.
 
-        A hung one looks like a slow one, so it is given all the time, and the fresh process runs beside it.
+        A hung one looks like a slow one, so it is given all the time, and the fresh connection runs beside it.
         """
         await asyncio.wait([attempt], timeout=self._seconds / 2 if first == "modern" else None)
         if not attempt.done():
@@ -143,7 +145,13 @@ async def _legacy_first(peer: Peer) -> None:
 
 
 async def _discover(peer: Peer) -> Fields:
-    result = await peer.ask("server/discover", {"_meta": peer.identity.modern_meta()})
+    params = {"_meta": peer.identity.modern_meta()}
+    try:
+        result = await peer.ask("server/discover", params)
+    except Refused as refusal:
+        if revisions.LATEST_MODERN not in (_supported(refusal) or ()):
+            raise
+        result = await peer.ask("server/discover", params)  # replicas disagree during an upgrade
     if revisions.LATEST_MODERN not in (read(result, "supportedVersions", list[str]) or ()):
         raise _NotModern("unavailable", f"it does not speak revision {revisions.LATEST_MODERN}")
     return result
@@ -168,7 +176,8 @@ async def _ask_initialize(peer: Peer) -> Fields:
 async def _adopt_legacy(peer: Peer, result: Fields) -> None:
     revision = read(result, "protocolVersion", str)
     if revision is None or revision not in revisions.LEGACY:
-        raise Failure("unavailable", f"it answered initialize with the unknown revision {str(revision)[:40]!r}")
+        shown = f", {revision}" if re.fullmatch(r"\d{4}-\d\d-\d\d", revision or "") else ""  # other text is unmasked
+        raise Failure("unavailable", f"it answered initialize with an unknown revision{shown}")
     _adopt(peer, revision, result)
     peer.send(notification("notifications/initialized"))
     await peer.transport.settle()
@@ -191,11 +200,16 @@ def _is_refusal(failure: Failure) -> bool:
     return isinstance(failure, Refused | _NotModern) or failure.status is not None or failure.code == "outcome_unknown"
 
 
-def _names_only_newer(failure: Failure) -> bool:
+def _supported(failure: Failure) -> list[Any] | None:
+    """The revisions that a server names as it refuses ours."""
     if not isinstance(failure, Refused) or failure.rpc_code != revisions.UNSUPPORTED_REVISION:
-        return False
-    supported = failure.data.get("supported")
-    return isinstance(supported, list) and not any(revision in supported for revision in revisions.LEGACY)
+        return None
+    return supported if isinstance(supported := failure.data.get("supported"), list) else None
+
+
+def _names_only_newer(failure: Failure) -> bool:
+    supported = _supported(failure)
+    return supported is not None and not any(revision in supported for revision in revisions.LEGACY)
 
 
 def _other(era: Era) -> Era:
