@@ -7,6 +7,7 @@ import argparse
 import asyncio
 import json
 import os
+import signal
 import sys
 import tempfile
 import warnings
@@ -30,6 +31,7 @@ parser.add_argument("--json", action="store_true")
 
 
 async def soak(options):
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, asyncio.current_task().cancel)  # which cleans up
     with tempfile.TemporaryDirectory(prefix="gw", dir="/tmp") as home, Project(Path(home).resolve()) as project:
         os.environ.clear()
         os.environ.update(project.env)  # for the Python client
