@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 _STARTS_AT_ONCE = 4 * (os.cpu_count() or 1)
 _TURN_SECONDS = 5  # after which a slow server no longer keeps the next from starting
 _SETTLING_ROUNDS = 3
+_MOST_VARIANTS = 64
 _SAVE_RETRY_SECONDS = 5
 _FIRST_RETRY_SECONDS = 1
 _LONGEST_RETRY_SECONDS = 300
@@ -51,7 +52,7 @@ class Catalog:
         self._saving: asyncio.Task[None] | None = None
         self._save_again_at = 0.0
         self._resets_seen = 0
-        self._retries: dict[tuple[Server, str], tuple[float, float]] = {}  # when, and after what delay
+        self._retries: dict[tuple[Server, str], tuple[float, float, str | None]] = {}  # when, the delay, the folder
 
     async def load(self, servers: Collection[Server]) -> None:
         keys = [server.definition.key for server in servers]
@@ -82,10 +83,14 @@ class Catalog:
         if failure := await asyncio.shield(self._fetch_once(server, variant, cwd).task):
             return failure
         new = server.stored.entries.get(variant)
+        if old is None:
+            _relist_private(server)
         for name, other in list(server.stored.entries.items()):
             if new and other is not new:
                 other.fetched = 0
-                if old is not new:  # the server has changed, so this list is nearer the truth than that one
+                if (
+                    old is not new and name.partition("@")[2] == variant.partition("@")[2]
+                ):  # the server has changed, so this list is nearer the truth than that one
                     del server.stored.entries[name]
                     self._gateway.announce(server, other, new)
         self.save_soon(server)
@@ -102,11 +107,15 @@ class Catalog:
             if slot.client and slot.instance is instance:
                 self.overlay(slot.client, slot, instance.entry)
             return
-        entry = entries.get(slot.variant) if is_same else None
+        old = entries.pop(slot.variant, None)  # so that the newest stands last
+        if old and not is_same:
+            _relist_private(server)
+        entry = old if is_same else None
         entry = instance.entry = entry or Entry(catalogs.shared_copy(listing, entries), 0)
         entry.fetched = time.time()
-        entries.pop(slot.variant, None)  # so that the newest stands last
         entries[slot.variant] = entry
+        if len(entries) > _MOST_VARIANTS:
+            del entries[next(iter(entries))]
         server.list_backoff.started(time.monotonic())
         self.save_soon(server)
         if not is_same and (before or server.was_missed):
@@ -132,11 +141,11 @@ class Catalog:
             self._unsaved |= {server: None for server in self._gateway.servers.values() if server.stored.entries}
         if self._unsaved and now >= self._save_again_at:
             self._saving = self._saving or spawn(self._save())
-        for (server, variant), (due, _) in list(self._retries.items()):
+        for (server, variant), (due, _, cwd) in list(self._retries.items()):
             if server.retired or server.stored.entries:
                 del self._retries[server, variant]
             elif now >= due and server.was_missed and self._gateway.is_watched(server):
-                self.freshen(server, variant, None)  # so that a host which stays connected gets it once it is back
+                self.freshen(server, variant, cwd)  # so that a host which stays connected gets it once it is back
 
     async def close(self) -> None:
         if self._saving:
@@ -160,18 +169,17 @@ class Catalog:
         if failure:
             now = time.monotonic()
             server.list_backoff.failed(failure, now)
-            _, delay = self._retries.get((server, variant), (0, _FIRST_RETRY_SECONDS / 2))
+            _, delay, _ = self._retries.get((server, variant), (0, _FIRST_RETRY_SECONDS / 2, None))
             delay = min(2 * delay, _LONGEST_RETRY_SECONDS)
             if not server.definition.inline:
-                self._retries[server, variant] = now + delay, delay
+                self._retries[server, variant] = now + delay, delay, cwd
         return failure
 
     async def _list(self, server: Server, variant: str, cwd: str | None) -> Failure | None:
         if server.settings.shared:
             slot = self._gateway.pool.shared_slot(server)
         else:
-            shape = own_shape(variant, cwd if server.settings.cwd == "client" else None)
-            slot = Slot(self._gateway, server, shape, only_lists=True)
+            slot = Slot(self._gateway, server, own_shape(variant, cwd), only_lists=True)
         was_running = slot.instance is not None and slot.instance.is_ready
         try:
             async with slot.using() as instance:
@@ -212,6 +220,14 @@ class Catalog:
         names = set(self._gateway.servers)
         with contextlib.suppress(StoreError):
             await self._gateway.store.run(lambda connection: catalogs.prune(connection, names))
+
+
+def _relist_private(server: Server) -> None:
+    """Their own lists hide the stored one, so they would never learn of a change that nobody announced."""
+    for instance in server.instances:
+        if instance.is_ready and instance.slot.is_private:
+            instance.has_announced = True
+            instance.relist(METHODS)
 
 
 def _under_way(instance: Instance) -> asyncio.Task[Failure | None]:

@@ -73,7 +73,7 @@ async def _refresh(session: Session, servers: list[Server]) -> list[str | None]:
     async def refresh_one(server: Server) -> str | None:
         if server.definition.disabled:
             return why_unlisted(server).message
-        failure = await session.gateway.catalog.refresh(server, session.variant(server), session.scope.cwd)
+        failure = await session.gateway.catalog.refresh(server, session.variant(server), session.cwd_for(server))
         return server.explain(failure) if failure else None
 
     return await asyncio.gather(*map(refresh_one, servers))

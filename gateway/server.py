@@ -88,9 +88,13 @@ class Server:
         return (by_default and not self.settings.shared) if roots is None else roots
 
     def entry(self, variant: str) -> Entry | None:
-        """The stored list for these capabilities or, until that is fetched, the newest other one."""
+        """The stored list of this variant or, until that is fetched, the newest other one."""
         entries = self.stored.entries
-        return entries.get(variant) or next(reversed(entries.values()), None)
+        if variant in entries or not entries:
+            return entries.get(variant)
+        folder = variant.partition("@")[2]
+        alike = next((entries[other] for other in reversed(entries) if other.partition("@")[2] == folder), None)
+        return alike or next(reversed(entries.values())).without_resources()  # they are another folder's files
 
     @property
     def list_failure(self) -> Failure | None:

@@ -10,6 +10,7 @@ from registry.schema import ServerSettings
 MASK = "***"
 SHORTEST_MASKED = 8  # a shorter value would blank out ordinary words
 _SERIES_LENGTH = 64
+_SHORTEST_KEY_IN_PATH = 16
 _CREDENTIAL_NAME = re.compile(r"key|token|secret|passw|pwd|auth|credential|cookie|header", re.IGNORECASE)
 
 
@@ -75,6 +76,8 @@ def credentials_in_url(text: str) -> Iterator[str]:
     user = address.partition("/")[0].rpartition("@")[0]
     for value in (user, user.partition(":")[2], query, *(pair.partition("=")[2] for pair in query.split("&"))):
         yield from (value, unquote(value), unquote_plus(value))
+    if text.lower().startswith("http"):  # some services put the key in the path
+        yield from (step for step in address.split("/")[1:] if len(step) >= _SHORTEST_KEY_IN_PATH)
 
 
 def _with_its_parts(value: str) -> tuple[str, str]:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from msgspec import structs
+
 from registry import refs
 from registry.listing import Item, Kind, Listing, Tool
 from registry.lockfile import Lock
@@ -50,6 +52,10 @@ class Offer:
         return dict.fromkeys(item.name for item in self.listing.items.get("tools", []))
 
     @cached_property
+    def unmatched_denials(self) -> list[str]:
+        return [pattern for pattern in self.policy.deny if not refs.excluded(pattern, self.listed_names)]
+
+    @cached_property
     def prompts(self) -> dict[str, Tool]:
         return {item.name: self._exposed(item) for item in self._sound("prompts")}
 
@@ -78,12 +84,19 @@ class Offer:
 class Entry:
     """A list as it was fetched, with the offer last made of it."""
 
-    __slots__ = ("_offer", "fetched", "listing")
+    __slots__ = ("_bare", "_offer", "fetched", "listing")
 
     def __init__(self, listing: Listing, fetched: float) -> None:
         self.listing = listing
         self.fetched = fetched
         self._offer: Offer | None = None
+        self._bare: Entry | None = None
+
+    def without_resources(self) -> "Entry":
+        if "resources" in self.listing.items and self._bare is None:
+            items = {kind: items for kind, items in self.listing.items.items() if kind != "resources"}
+            self._bare = Entry(structs.replace(self.listing, items=items), self.fetched)
+        return self._bare or self
 
     def offer(self, policy: Policy) -> Offer:
         if self._offer is None or self._offer.policy is not policy:

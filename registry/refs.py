@@ -25,6 +25,7 @@ class Ref:
     server: str  # a name, a URL, or EVERY_SERVER
     tool: str | None = None  # a name or a glob; None is the whole server
     excludes: bool = False
+    inline: bool = False  # `server` is the name generated for a URL or an object, which `*` does not mean
 
     @property
     def is_url(self) -> bool:

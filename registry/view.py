@@ -19,7 +19,8 @@ class View:
         self._selections: WeakKeyDictionary[Offer, dict[str, Tool]] = WeakKeyDictionary()
 
     def grants_of(self, server: str) -> list[Ref]:
-        return self.grants.get(server, []) + self.grants.get(EVERY_SERVER, [])
+        own = self.grants.get(server, [])
+        return own if any(ref.inline for ref in own) else own + self.grants.get(EVERY_SERVER, [])
 
     def exclusions_of(self, server: str) -> list[Ref]:
         return self.exclusions.get(server, []) + self.exclusions.get(EVERY_SERVER, [])
@@ -51,5 +52,8 @@ class View:
             patterns = (ref.tool or "*" for ref in self.grants_of(server))
             granted = {name for pattern in patterns for name in refs.granted(pattern, offer.listed_names)}
             kept = [name for name in kept if name in granted]
-        removed = {name for ref in self.exclusions_of(server) for name in refs.excluded(ref.tool or "*", kept)}
-        return [name for name in kept if name not in removed]
+        return self.without_excluded(server, kept)
+
+    def without_excluded(self, server: str, names: list[str]) -> list[str]:
+        removed = {name for ref in self.exclusions_of(server) for name in refs.excluded(ref.tool or "*", names)}
+        return [name for name in names if name not in removed]

@@ -16,7 +16,7 @@ from registry.secrets import SecretError, SecretStore
 from registry.store.catalogs import Greeting
 from transports import handshake, revisions
 from transports.failure import Failure
-from transports.peer import Identity, Listener, Peer
+from transports.peer import Identity, Listener, Peer, Refused
 from transports.stdio import Command, Stdio
 from transports.tasks import spawn
 from transports.transport import Environs, Transport
@@ -34,13 +34,29 @@ class Shape:
 
     identity: Identity
     cwd: str | None = None
+    is_own: bool = False  # the gateway chose it, and may settle for less
 
     def equals(self, other: "Shape") -> bool:
         ours, theirs = self.identity, other.identity
         return (ours.revision, ours.capabilities, self.cwd) == (theirs.revision, theirs.capabilities, other.cwd)
 
 
+def is_refused_greeting(failure: Failure) -> bool:
+    return isinstance(failure, Refused) or failure.status in (400, 500)
+
+
 async def dial(gateway: "Gateway", server: Server, shape: Shape, listener: Listener) -> Peer:
+    try:
+        return await _dial(gateway, server, shape, listener)
+    except Failure as failure:
+        if not (shape.is_own and is_refused_greeting(failure) and any(shape.identity.capabilities.values())):
+            raise
+    # Older releases of the Java SDK refuse a capability that has parts, such as elicitation's modes.
+    plain = replace(shape.identity, capabilities={name: {} for name in shape.identity.capabilities})
+    return await _dial(gateway, server, replace(shape, identity=plain), listener)
+
+
+async def _dial(gateway: "Gateway", server: Server, shape: Shape, listener: Listener) -> Peer:
     settings = await _expanded(gateway, server)
     environs = Environs(gateway.settings.max_message_bytes, server.mask, server.log.write)
     pinned = settings.protocol != "auto"

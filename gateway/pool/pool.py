@@ -30,6 +30,7 @@ class Pool:
         self.watched: dict[Slot, None] = {}  # slots with subscribers, which are restarted unasked
         self.reaper = Reaper(gateway.location.folder / "processes")
         self.spares = Spares(gateway)
+        self.is_closed = False
         self.on_message = on_message
         self._gateway = gateway
         self._closing: set[asyncio.Task[None]] = set()
@@ -79,15 +80,16 @@ class Pool:
         """Calls in flight finish first."""
         server.retired = True
         for slot in list(server.slots):
+            slot.close(drain=True)
             if slot.client:
                 slot.client.slots.pop((server, slot.shape.cwd), None)
-            slot.close(drain=True)
 
     def await_at_close(self, teardown: asyncio.Task[None]) -> None:
         self._closing.add(teardown)
         teardown.add_done_callback(self._closing.discard)
 
     async def close(self) -> None:
+        self.is_closed = True
         for instance in list(self.instances):
             instance.slot.close()
             instance.stop()

@@ -7,9 +7,9 @@ import time
 from collections.abc import AsyncIterator
 from typing import TYPE_CHECKING, Any
 
-from gateway.pool.dialing import Shape
+from gateway.pool.dialing import Shape, is_refused_greeting
 from gateway.pool.instance import Instance
-from gateway.pool.variants import variant_of
+from gateway.pool.variants import in_folder, variant_of
 from gateway.server import Server
 from transports.failure import Failure, SessionExpired
 
@@ -25,7 +25,7 @@ class Slot:
         self.gateway = gateway
         self.server = server
         self.shape = shape
-        self.variant = variant_of(shape.identity.capabilities)
+        self.variant = in_folder(variant_of(shape.identity.capabilities), shape.cwd)
         self.only_lists = only_lists
         self.is_private = not (only_lists or server.settings.shared)
         self.client: Client | None = None
@@ -42,7 +42,9 @@ class Slot:
     def start(self) -> Instance:
         """The instance, started if need be. Raises Failure while it is too soon to try, or there is no room."""
         if self.instance is None:
-            if self.is_closed or self.server.retired:
+            if why := self.server.definition.disabled:
+                raise Failure("unavailable", f"it is disabled: {why}")
+            if self.is_closed or self.server.retired or self.gateway.pool.is_closed:
                 raise Failure("unavailable", "the config has changed, or the gateway is stopping. Try again")
             now = time.monotonic()
             if refusal := self._starts.refusal(now) or self.backoff.refusal(now):
@@ -90,7 +92,9 @@ class Slot:
                 log.warning("Server `%s`: %s", self.server.name, first_line)
             self._has_crashed = started
             if not isinstance(cause, SessionExpired) or not started:
-                (self.backoff if started else self._starts).failed(cause, time.monotonic())
+                # A refused greeting may be about this client's capabilities, and must not lock the others out.
+                is_ours_alone = started or (self.is_private and is_refused_greeting(cause))
+                (self.backoff if is_ours_alone else self._starts).failed(cause, time.monotonic())
         if self.client and started:
             self.client.instance_left(instance, cause)
 

@@ -1,4 +1,10 @@
-"""Servers list different tools to clients with different capabilities. A variant names one such set."""
+"""Servers list different tools to clients with different capabilities. A variant names one such set.
+
+With `cwd = "client"` it names the folder too.
+"""
+
+import hashlib
+import os
 
 from gateway.pool.dialing import Shape
 from mcpgw.version import VERSION
@@ -22,17 +28,23 @@ def variant_of(capabilities: Json) -> str:
     return ",".join(sorted(features_of(capabilities)))
 
 
+def in_folder(variant: str, cwd: str | None) -> str:
+    return f"{variant}@{hashlib.sha256(os.fsencode(cwd)).hexdigest()[:16]}" if cwd else variant
+
+
 def capabilities_of(variant: str) -> Json:
     capabilities: Json = {}
-    for feature in filter(None, variant.split(",")):
+    for feature in filter(None, variant.partition("@")[0].split(",")):
         name, _, part = feature.partition(".")
         capabilities.setdefault(name, {}).update({part: {}} if part else {})
+    if capabilities.get("elicitation") == {"form": {}}:
+        capabilities["elicitation"] = {}  # the same, in words that older servers accept
     return capabilities
 
 
 def own_shape(variant: str, cwd: str | None = None) -> Shape:
     """Of an instance that is the gateway's own: a shared one, or one that is only asked for its lists."""
-    return Shape(Identity(LATEST_MODERN, capabilities_of(variant), GATEWAY_INFO), cwd)
+    return Shape(Identity(LATEST_MODERN, capabilities_of(variant), GATEWAY_INFO), cwd, is_own=True)
 
 
 # Indexed by whether roots are relayed.

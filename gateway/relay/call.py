@@ -254,7 +254,8 @@ class Call:
             self._abandon(self.instance, sent_id)
 
     def _abandon(self, instance: Instance, sent_id: int) -> None:
-        if not (instance.slot.is_private or instance.peer.modern):
+        says_whose = instance.peer.modern and instance.peer.transport.kind == "streamable-http"
+        if not (instance.slot.is_private or says_whose):
             instance.abandoned.add(instance.peer, sent_id, self.client.serial, self.server.call_timeout)
 
     def _settle(self, outcome: str, payload: Fields | None, reason: str | None = None) -> None:

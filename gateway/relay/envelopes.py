@@ -46,22 +46,24 @@ def _fit_tool_result(result: Fields, revision: str) -> None:
     if is_object and revision >= _STRUCTURED_SINCE:
         return
     blocks = [_fit_block(block, revision) for block in read(result, "content", list[Fields]) or ()]
-    if structured is not None and not any(_repeats(block, structured) for block in blocks):
-        has_text = any(read(block, "type", str) == "text" for block in blocks)
-        if not (is_object and has_text) and bytes(structured) != b"null":
-            blocks.append({"type": "text", "text": bytes(structured).decode()})
+    texts = [text for block in blocks if (text := read(block, "text", str)) is not None]
+    if structured is not None and not (is_object and texts) and not _is_among(structured, texts):
+        blocks.append({"type": "text", "text": bytes(structured).decode()})
     if not is_object:
         del result["structuredContent"]
     result["content"] = blocks
 
 
-def _repeats(block: Fields | None, structured: Raw) -> bool:
-    text = read(block, "text", str)
+def _is_among(structured: Raw, texts: list[str]) -> bool:
+    value = _parsed(bytes(structured))
+    return value is None or any(text == value or _parsed(text) == value for text in texts)
+
+
+def _parsed(text: str | bytes) -> object:
     try:
-        value = json.decode(structured)
-        return text is not None and (text == value or json.decode(text) == value)
+        return json.decode(text)
     except (ValueError, RecursionError):
-        return False
+        return text
 
 
 def _fit_block(block: Fields | None, revision: str) -> Fields | None:

@@ -3,6 +3,8 @@
 import asyncio
 from collections.abc import Callable
 
+from msgspec import Raw
+
 from gateway import management
 from gateway.relay import attach, greeting, lists, naming, resources
 from gateway.relay.asking import from_legacy, request_state
@@ -17,6 +19,8 @@ from transports.tasks import spawn
 
 Handler = Callable[[Request], Later | None]
 _LONGEST_SHOWN = 100
+_NULL = Raw(b"null")
+_ROUTING_SECONDS = 1  # for a subscription to find its server
 
 
 def handle(request: Request) -> None:
@@ -36,18 +40,23 @@ def _call_tool(request: Request) -> Later | None:
         from gateway import search
 
         if name == "call_tool":
-            name = _unwrap(request)
-        elif any(name == tool["name"] for tool in search.TOOLS):
+            return _by_name(request, inner, "tools") if (inner := _unwrap(request)) is not None else None
+        if any(name == tool["name"] for tool in search.TOOLS):
             return search.run(request.session, name, read(request.params, "arguments", Json) or {})
     return _by_name(request, name, "tools")
 
 
-def _unwrap(request: Request) -> str:
+def _unwrap(request: Request) -> str | None:
     wrapped = read(request.params, "arguments", Fields) or {}
     name = read(wrapped, "name", str)
     if name is None:
         raise RpcError(INVALID_PARAMS, "`call_tool` needs `name`, the name of a tool that a search has found.")
-    request.params["arguments"] = wrapped["arguments"] if read(wrapped, "arguments", Fields) else {}
+    arguments = wrapped.get("arguments", _NULL)
+    if wrapped.keys() - {"name", "arguments"} or (arguments != _NULL and read(wrapped, "arguments", Fields) is None):
+        text = "The tool was not called. Give `call_tool` only `name` and `arguments`, the latter as a JSON object."
+        request.reply({"content": [{"type": "text", "text": text}], "isError": True})
+        return None
+    request.params["arguments"] = {} if arguments == _NULL else arguments
     return name
 
 
@@ -58,11 +67,13 @@ def _by_name(request: Request, name: str, kind: naming.Named) -> Later | None:
         return None
 
     async def patiently() -> None:
-        if session.preparing:
-            await asyncio.wait([session.preparing])
-        _relay_named(
-            request, kind, *(naming.find(session, name, kind) or await naming.find_patiently(session, name, kind))
-        )
+        if subscribing := session.preparing:
+            await asyncio.wait([subscribing], timeout=_ROUTING_SECONDS)
+        found = naming.find(session, name, kind)
+        if subscribing and found and session.notices.follows(found[0]):  # others need not wait for this server
+            await asyncio.wait([subscribing])
+            found = naming.find(session, name, kind)
+        _relay_named(request, kind, *(found or await naming.find_patiently(session, name, kind)))
 
     return patiently()
 

@@ -10,6 +10,7 @@ from gateway.pool.listing import CHANGES
 from gateway.pool.slot import Slot
 from gateway.relay import resources
 from gateway.relay.request import Request
+from gateway.server import Server
 from mcpgw.errors import RpcError
 from transports import revisions
 from transports.failure import Failure
@@ -131,6 +132,9 @@ class Notices:
 
     def subscriptions(self) -> int:
         return sum(len(subscriber.uris) for subscriber in self.subscribers)
+
+    def follows(self, server: Server) -> bool:
+        return any(slot.server is server for subscriber in self.subscribers for slot, _ in subscriber.uris.values())
 
     async def listen(self, request: Request) -> None:
         wanted = read(request.params, "notifications", Json)

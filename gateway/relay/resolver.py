@@ -61,6 +61,12 @@ def parse(scope: Scope, mcps: Any, problems: Problems) -> View | None:
         text = f"There is no server `{ref.server}` to exclude, so the whole view is refused."
         problems.add(ref, "unknown_server", text, near=_near_servers(scope, ref, problems))
         is_refused = True
+    for ref in (ref for ref in view.refs if ref.inline and ref.server not in view.grants):
+        text = (
+            "No ref grants the URL of that exclusion, so the whole view is refused. Write it alike, or use `!*#tool`."
+        )
+        problems.add(ref, "unknown_server", text)
+        is_refused = True
     return None if is_refused else view
 
 
@@ -122,11 +128,11 @@ def _lacks_a_named_tool(session: "Session", server: Server, view: View | None) -
 
 def _ref(scope: Scope, given: Any) -> Ref:
     if isinstance(given, dict):
-        return Ref(scope.define(given).name)
+        return Ref(scope.define(given).name, inline=True)
     if not isinstance(given, str):
         raise refs.InvalidRef("A ref is a string, or an object with the keys of a [servers.NAME] table.")
     ref = refs.parse(given)
-    return replace(ref, server=scope.define({"url": ref.server}).name) if ref.is_url else ref
+    return replace(ref, server=scope.define({"url": ref.server}).name, inline=True) if ref.is_url else ref
 
 
 def _shown(given: Any) -> str:
@@ -143,21 +149,26 @@ def _near_servers(scope: Scope, ref: Ref, problems: Problems) -> list[str]:
 
 def _check_tools(scope: Scope, view: View, offer: Offer, problems: Problems) -> None:
     server, named = offer.policy.server, set[str]()
+    withheld = dict.fromkeys(scope.keep(offer, offer.withheld)) if offer.withheld else {}
     for ref in view.grants.get(server, ()):
         if ref.tool is None:
             continue
         listed = refs.granted(ref.tool, offer.listed_names)
         matches = [name for name in listed if name in offer.tools or name in offer.withheld]
-        is_excluded = len(view.keep(offer, matches)) < len(matches)
+        is_excluded = len(view.without_excluded(server, matches)) < len(matches)
+        is_in_scope = any(name in withheld or scope.grants(offer, name) for name in matches)
         if listed and not matches and scope.is_local and scope.profile is None:
             problems.add(ref, "unknown_tool", f"`{ref}` is left out by that server's `allow` or `deny`.")
-        elif not scope.keep(offer, matches) and not (is_excluded and view in scope.views):
+        elif not is_in_scope and not (is_excluded and view in scope.views):
             near = problems.near(ref.tool, scope.select(offer))
             text = f"Server `{server}` has no tool `{ref.tool}`{' in this view' if scope.views else ''}."
             problems.add(ref, "unknown_tool", text, near=(f"{server}#{name}" for name in near))
         elif not refs.is_glob(ref.tool):
             named.update(matches)
-    for name in scope.keep(offer, offer.withheld, view) if offer.withheld else ():
+    for pattern in offer.unmatched_denials if scope.is_local and scope.profile is None else ():
+        text = f"`{pattern}` in the `deny` of server `{server}` matches no tool."
+        problems.add(f"!{server}#{pattern}", "unmatched_exclusion", text, error=False)
+    for name in view.keep(offer, withheld) if withheld else ():
         ref = Ref(server, name)
         problems.add(ref, "withheld", f"`{ref}` is withheld. {offer.withheld[name]}", error=name in named)
 
@@ -190,10 +201,18 @@ def _check_patterns(scope: Scope, view: View, resolution: Resolution) -> None:
             problems.add(ref, "unmatched_exclusion", f"`{ref}` matches no tool.", error=False, near=hints)
 
 
+def _has_resources(server: Server) -> bool:
+    return any("resources" in entry.listing.items for entry in server.stored.entries.values())
+
+
 async def whole_offers(session: "Session", seconds: float = waiting.LIST_SECONDS) -> dict[Server, Offer]:
     """Of the servers whose prompts and resources are in the session's view."""
     scope = session.scope
     await waiting.for_lists(session, [s for s in scope.servers() if scope.holds_whole(s)], seconds=seconds)
+    by_folder = [
+        s for s in scope.servers() if s.settings.cwd == "client" and scope.holds_whole(s) and _has_resources(s)
+    ]
+    await waiting.for_lists(session, by_folder, seconds=seconds, exact=True)
     offers, breaks = {}, waiting.Breaks()
     for server in scope.servers():
         await breaks.take()

@@ -42,8 +42,9 @@ async def route(session: "Session", uri: str) -> tuple[Server, str]:
             return server, own_uri
         raise _not_found(session, uri, "")
     offers = await resolver.whole_offers(session)
-    owners = _likeliest({s: offer for s, offer in offers.items() if "resources" in offer.listing.capabilities}, uri)
-    if len(owners) > 1 and session.client.last_called in owners:  # its result is where an unlisted URI came from
+    offers = {server: offer for server, offer in offers.items() if "resources" in offer.listing.capabilities}
+    owners = _likeliest(offers, uri, session.client.last_called)
+    if len(owners) > 1 and session.client.last_called in owners:
         return session.client.last_called, uri
     if len(owners) != 1:
         ways = " or ".join(qualified(server, uri[:_LONGEST_SHOWN]) for server in owners[:3])
@@ -51,11 +52,12 @@ async def route(session: "Session", uri: str) -> tuple[Server, str]:
     return owners[0], uri
 
 
-def _likeliest(offers: Mapping[Server, Offer], uri: str) -> list[Server]:
+def _likeliest(offers: Mapping[Server, Offer], uri: str, last_called: Server | None) -> list[Server]:
     scheme = uri.partition(":")[0] + ":"
     return (
         [server for server, offer in offers.items() if uri in offer.resources or uri in offer.templates]
         or [server for server, offer in offers.items() if any(_fits(template, uri) for template in offer.templates)]
+        or [server for server in offers if server is last_called]  # an unlisted URI comes from a result
         or [s for s, offer in offers.items() if any(u.startswith(scheme) for u in (*offer.resources, *offer.templates))]
         or list(offers)
     )

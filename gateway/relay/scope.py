@@ -87,10 +87,10 @@ class Scope:
                 selection = {name: tool for name, tool in selection.items() if name in chosen}
         return selection
 
-    def keep(self, offer: Offer, names: Iterable[str], *more: View) -> list[str]:
+    def keep(self, offer: Offer, names: Iterable[str]) -> list[str]:
         """Like `select`, for names that are listed but not offered."""
         kept = list(names)
-        for view in (*self.views, *more):
+        for view in self.views:
             kept = view.keep(offer, kept)
         return kept
 

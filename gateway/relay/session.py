@@ -11,7 +11,7 @@ from msgspec import UNSET
 from gateway import limits
 from gateway.pool.dialing import Shape
 from gateway.pool.slot import Slot
-from gateway.pool.variants import FULL
+from gateway.pool.variants import FULL, in_folder
 from gateway.relay import methods, naming, resolver
 from gateway.relay.channel import Channel
 from gateway.relay.clients import Access
@@ -125,28 +125,29 @@ class Session:
         return (persona or self.latest).declared[server.relays_roots(self.scope.gives_roots)]
 
     def variant(self, server: Server) -> str:
-        return FULL[server.relays_roots(False)] if server.settings.shared else self.declared(server).variant
+        if server.settings.shared:
+            return FULL[server.relays_roots(False)]
+        return in_folder(self.declared(server).variant, self.cwd_for(server))
 
     def entry(self, server: Server) -> Entry | None:
         """The list that this session is served."""
-        entries = server.stored.entries
-        if overlay := self.client.overlays.get(server):
-            return overlay
-        return next(iter(entries.values())) if len(entries) == 1 else server.entry(self.variant(server))
+        if server.definition.disabled:
+            return None
+        return self.client.overlays.get(server) or server.entry(self.variant(server))
 
     def offer(self, server: Server) -> Offer | None:
         entry = self.entry(server)
         return entry.offer(server.policy) if entry else None
 
     def existing_slot(self, server: Server) -> Slot | None:
-        return server.shared_slot or self.client.slots.get((server, self._cwd_for(server)))
+        return server.shared_slot or self.client.slots.get((server, self.cwd_for(server)))
 
     def slot(self, server: Server, persona: Persona | None = None) -> Slot:
         if slot := self.existing_slot(server):
             return slot
         if server.settings.shared:
             return self.gateway.pool.shared_slot(server)
-        shape = Shape(self.declared(server, persona).identity, self._cwd_for(server))
+        shape = Shape(self.declared(server, persona).identity, self.cwd_for(server))
         return self.gateway.pool.private_slot(server, self.client, shape)
 
     def known_tool(self, name: str) -> Tool | None:
@@ -159,8 +160,9 @@ class Session:
     async def resolve(self, mcps: Sequence[Any] | None, wait: bool = True) -> resolver.Resolution:
         return await resolver.resolve(self, mcps, wait=wait)
 
-    def _cwd_for(self, server: Server) -> str | None:
-        return self.scope.cwd if server.settings.cwd == "client" else None
+    def cwd_for(self, server: Server) -> str | None:
+        cwd = self.scope.cwd
+        return cwd if server.settings.cwd == "client" and cwd != server.definition.folder else None
 
     def _notified(self, message: Message) -> None:
         if message.method == "notifications/cancelled":

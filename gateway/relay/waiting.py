@@ -51,7 +51,7 @@ async def for_lists(
     for server in servers:
         await breaks.take()
         variant = session.variant(server)
-        fetch = catalog.freshen(server, variant, session.scope.cwd)
+        fetch = catalog.freshen(server, variant, session.cwd_for(server))
         is_cold = variant not in server.stored.entries if exact else not server.stored.entries
         hangs = isinstance(server.list_failure, ConnectTimeout) and server.name not in insisted
         if fetch and is_cold and not hangs and server not in session.client.overlays:

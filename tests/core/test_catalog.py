@@ -8,7 +8,7 @@ from sqlalchemy import create_engine
 from registry.store import calls  # noqa: F401 (adds its table)
 from registry.store.tables import metadata
 from tests.support.project import eventually, scripted
-from tests.support.wire import text
+from tests.support.wire import error_code, text
 
 
 class Changing:
@@ -143,3 +143,31 @@ def test_a_tool_that_only_this_client_is_offered_resolves_the_first_time(project
     server.lists("plain", "asking")
     reply = project.wire().initialize(elicitation={}).result("mcpgw/resolve", {"mcps": ["a#asking"]})
     assert ([tool["ref"] for tool in reply["tools"]], reply["problems"]) == (["a#asking"], [])
+
+
+def test_refresh_reaches_a_client_whose_own_instance_runs(project):
+    server = Changing(project, "old")
+    wire = project.write({"a": server.table()}).wire().initialize()
+    wire.call("a__old")
+    for names in (["old", "new"], ["newer"]):
+        server.lists(*names)
+        project.run("tools", "refresh")
+        assert wire.names() == [f"a__{name}" for name in names]
+
+
+def test_each_folder_gets_the_list_of_a_server_that_runs_in_it(project):
+    project.write({"a": scripted("--tools", "tools.json", cwd="client")})
+    for name in ("one", "two"):
+        (folder := project.folder / name).mkdir()
+        (folder / "tools.json").write_text(json.dumps([{"name": name, "inputSchema": {"type": "object"}}]))
+        assert json.loads(project.run("call", f"a#{name}", cwd=folder).stdout)["tool"] == name
+    project.stop()
+    listed = [project.json("tools", "list", cwd=project.folder / name) for name in ("one", "two")]
+    assert [[tool["ref"] for tool in tools] for tools in listed] == [["a#one"], ["a#two"]]
+
+
+def test_a_server_that_refuses_newer_capabilities_is_listed_and_serves_other_clients(project):
+    project.write({"a": scripted("--strict"), "b": scripted("--strict", shared=True)})
+    assert project.wire().names() == ["a__echo", "b__echo"]
+    assert error_code(project.wire().initialize(elicitation={"url": {}}).call("a__echo")) == "unavailable"
+    assert [error_code(project.wire().initialize().call(name)) for name in ("a__echo", "b__echo")] == [None, None]

@@ -145,3 +145,9 @@ def test_refresh_replaces_running_instances_only_when_asked(project):
     project.run("tools", "refresh", "--restart")
     assert pids().isdisjoint(before)
     eventually(lambda: not any(map(alive, before)))
+
+
+def test_the_next_call_from_a_folder_is_told_that_a_reload_replaced_its_instance(project):
+    project.write({"a": scripted()}).run("call", "a#echo")
+    project.write({"a": scripted("echo", "more")}).run("reload")
+    assert "its settings changed" in project.run("call", "a#echo").stderr

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.project import Project, scripted
 from tests.support.upstreams import Remote
-from tests.support.wire import text
+from tests.support.wire import error_code, text
 
 GITHUB = ["create_issue", "bulk_create_issue", "list_issues", "list-repos", "deleteRepo", "delete_issue"]
 
@@ -158,3 +158,34 @@ def test_a_star_never_reaches_a_server_that_was_given_as_an_object(catalog):
     [tool] = wire.result("mcpgw/resolve", {"mcps": [scripted("mine")]})["tools"]
     wire.result("mcpgw/attach", {"mcps": ["*"]})
     assert [wire.request("tools/call", {"name": tool[key]})["error"]["code"] for key in ("ref", "name")] == [-32602] * 2
+
+
+def test_a_urls_grants_and_exclusions_are_not_widened(catalog):
+    with Remote("modern") as remote:
+        url = remote.url("/mcp")
+        refs, _ = resolve(catalog, "*", f"{url}#echo")
+        assert [ref.partition("#")[2] for ref in refs if ref.startswith("local-")] == ["echo"]
+        refs, problems = resolve(catalog, f"{url}?key=1", f"!{url}#echo")
+        assert (refs, [code for _, code in problems]) == ([], ["unknown_server"])
+
+
+def test_a_server_that_is_switched_off_is_not_started_for_its_stored_tools(project):
+    wire = project.write({"a": scripted()}).wire()
+    assert wire.names() == ["a__echo"]
+    project.write({"a": scripted(enabled=False)}).run("reload")
+    assert [error_code(wire.call(name)) for name in ("a__echo", "a#echo")] == ["unavailable"] * 2
+    assert "disabled" in wire.request("resources/read", {"uri": "mcpgw://a/x"})["error"]["message"]
+    assert (wire.names(), project.status("a")["instances"]) == ([], [])
+
+
+def test_a_deny_that_matches_nothing_is_reported(project):
+    project.write({"a": scripted("delete_x", deny=["delte_*"])})
+    assert resolve(project, "a") == (["a#delete_x"], [("!a#delte_*", "unmatched_exclusion")])
+
+
+@pytest.mark.parametrize("wrapped", [{"arguments": '{"dry_run": true}'}, {"dry_run": True}])
+def test_call_tool_never_runs_a_tool_without_its_arguments(catalog, wrapped):
+    wire = catalog.wire()
+    wire.result("mcpgw/attach", {"mcps": ["time"], "search": True})
+    assert wire.call("call_tool", name="time#now", **wrapped)["isError"]
+    assert json.loads(text(wire.call("call_tool", name="time#now")))["calls"] == 1

@@ -1,8 +1,9 @@
 """A legacy stdio server on the standard library: it starts at once, and lists whatever it is told to.
 
-    scripted.py [--tools FILE] [--key NAME] [--page N] [TOOL…]
+    scripted.py [--tools FILE] [--key NAME] [--page N] [--strict] [TOOL…]
 
 FILE holds a JSON list of definitions, or with --key an object of such lists; it is read again for each list.
+--strict refuses a capability that has parts, as older Java servers do.
 Every tool answers with JSON text: its name, the params that arrived, and the process's pid, folder and call count.
 The argument `notify: true` makes it announce a change to its list first; `env: NAME` adds that variable's value.
 """
@@ -18,6 +19,7 @@ parser.add_argument("names", nargs="*", default=["echo"])
 parser.add_argument("--tools", type=Path)
 parser.add_argument("--key")
 parser.add_argument("--page", type=int, default=100_000)
+parser.add_argument("--strict", action="store_true")
 options = parser.parse_args()
 
 
@@ -50,7 +52,9 @@ def call_tool(params, count):
 calls = 0
 for request in map(json.loads, sys.stdin.buffer):
     method, params = request.get("method"), request.get("params", {})
-    if method == "initialize":
+    if method == "initialize" and options.strict and any(params["capabilities"].values()):
+        send(id=request["id"], error={"code": -32603, "message": "Unrecognized field"})
+    elif method == "initialize":
         info = {"serverInfo": {"name": "scripted", "version": "1"}, "capabilities": {"tools": {"listChanged": True}}}
         send(id=request["id"], result={"protocolVersion": params["protocolVersion"], **info})
     elif method == "tools/list":

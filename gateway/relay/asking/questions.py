@@ -64,7 +64,7 @@ def lacking(session: "Session", persona: Persona, server: Server, method: str, p
     feature = _FEATURE.get(method, method)
     if feature == "elicitation":
         feature = f"elicitation.{read(params, 'mode', str) or 'form'}"
-    elif feature == "sampling" and read(params, "tools", list[Fields]):
+    elif feature == "sampling" and len(read(params, "tools", list[Fields]) or ()) > 0:
         feature = "sampling.tools"
     if feature == "roots" and not server.relays_roots(session.scope.gives_roots):
         return feature
