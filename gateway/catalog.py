@@ -20,7 +20,7 @@ from registry.listing import Listing
 from registry.offer import Entry
 from registry.store import catalogs
 from registry.store.database import StoreError
-from transports.failure import Failure
+from transports.failure import ConnectTimeout, Failure
 from transports.tasks import spawn
 
 if TYPE_CHECKING:
@@ -30,6 +30,9 @@ if TYPE_CHECKING:
 _STARTS_AT_ONCE = 4 * (os.cpu_count() or 1)
 _TURN_SECONDS = 5  # after which a slow server no longer keeps the next from starting
 _SETTLING_ROUNDS = 3
+_SLOW_FAILURE_SECONDS = 1
+_PARTIAL_SECONDS = 60  # until a list that lacks its prompts or resources is fetched again
+_PRUNE_SECONDS = 3600
 _MOST_VARIANTS = 64
 _SAVE_RETRY_SECONDS = 5
 _FIRST_RETRY_SECONDS = 1
@@ -51,6 +54,7 @@ class Catalog:
         self._unsaved: dict[Server, None] = {}
         self._saving: asyncio.Task[None] | None = None
         self._save_again_at = 0.0
+        self._prune_at = 0.0
         self._resets_seen = 0
         self._retries: dict[tuple[Server, str], tuple[float, float, str | None]] = {}  # when, the delay, the folder
 
@@ -79,7 +83,7 @@ class Catalog:
         if (under_way := self._fetches.get((server, variant))) and (failure := await asyncio.shield(under_way.task)):
             return failure
         old = server.stored.entries.get(variant)
-        server.backoff.forgive()
+        server.forgive()
         if failure := await asyncio.shield(self._fetch_once(server, variant, cwd).task):
             return failure
         new = server.stored.entries.get(variant)
@@ -96,7 +100,7 @@ class Catalog:
         self.save_soon(server)
         return None
 
-    def take(self, instance: Instance, listing: Listing) -> None:
+    def take(self, instance: Instance, listing: Listing, *, is_whole: bool) -> None:
         """What an instance has just listed."""
         slot, server = instance.slot, instance.server
         entries, before = server.stored.entries, server.entry(slot.variant)
@@ -112,7 +116,7 @@ class Catalog:
             _relist_private(server)
         entry = old if is_same else None
         entry = instance.entry = entry or Entry(catalogs.shared_copy(listing, entries), 0)
-        entry.fetched = time.time()
+        entry.fetched = time.time() - (0 if is_whole else max(self._gateway.settings.catalog_ttl - _PARTIAL_SECONDS, 0))
         entries[slot.variant] = entry
         if len(entries) > _MOST_VARIANTS:
             del entries[next(iter(entries))]
@@ -120,7 +124,7 @@ class Catalog:
         self.save_soon(server)
         if not is_same and (before or server.was_missed):
             self._gateway.announce(server, before, entry)
-        server.was_missed = False
+        server.was_missed = server.fails_slowly = False
 
     def overlay(self, client: "Client", slot: Slot, entry: Entry | None) -> None:
         """Show a client its own instance's list or, with None, the stored one again."""
@@ -136,6 +140,9 @@ class Catalog:
         self._saving = self._saving or spawn(self._save())
 
     def sweep(self, now: float) -> None:
+        if now >= self._prune_at:
+            self._prune_at = now + _PRUNE_SECONDS
+            spawn(self._prune())
         if self._gateway.store.resets != self._resets_seen:
             self._resets_seen = self._gateway.store.resets
             self._unsaved |= {server: None for server in self._gateway.servers.values() if server.stored.entries}
@@ -159,7 +166,7 @@ class Catalog:
 
     async def _fetch(self, server: Server, variant: str, cwd: str | None) -> Failure | None:
         await self._turns.acquire()
-        work = spawn(self._list(server, variant, cwd))
+        work, began = spawn(self._list(server, variant, cwd)), time.monotonic()
         await asyncio.wait([work], timeout=_TURN_SECONDS)
         self._turns.release()
         try:
@@ -168,6 +175,7 @@ class Catalog:
             del self._fetches[server, variant]
         if failure:
             now = time.monotonic()
+            server.fails_slowly |= now - began > _SLOW_FAILURE_SECONDS or isinstance(failure, ConnectTimeout)
             server.list_backoff.failed(failure, now)
             _, delay, _ = self._retries.get((server, variant), (0, _FIRST_RETRY_SECONDS / 2, None))
             delay = min(2 * delay, _LONGEST_RETRY_SECONDS)
@@ -216,7 +224,7 @@ class Catalog:
 
         await self._gateway.store.run(write)
 
-    async def prune(self) -> None:
+    async def _prune(self) -> None:
         names = set(self._gateway.servers)
         with contextlib.suppress(StoreError):
             await self._gateway.store.run(lambda connection: catalogs.prune(connection, names))

@@ -63,7 +63,6 @@ async def _serve(gateway: Gateway, on_ready: Callable[[Gateway], None], *, echo:
         gc.freeze()  # what the imports made need not be traversed again
         file.write(f"mcpgw {version.VERSION} serves {gateway.location.config}, as pid {os.getpid()}.")
         on_ready(gateway)
-        spawn(gateway.catalog.prune())
         await _tick_until_stopped(gateway)
         door.stop_accepting()
         await _drain(gateway)

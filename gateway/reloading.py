@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 import os
+import time
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from registry import lockfile, secrets
 from registry.config import Config
 from transports.tasks import spawn
 
+_EMPTY_SECONDS = 10
 _Signature = tuple[tuple[int, ...] | None, ...]
 log = logging.getLogger("mcpgw")
 
@@ -25,6 +27,7 @@ class Reloader:
         self._turn = asyncio.Lock()
         self._taken_up: _Signature = ()
         self._last_seen: _Signature = ()
+        self._changed_at = 0.0
 
     async def start(self) -> None:
         async with self._turn:
@@ -40,15 +43,14 @@ class Reloader:
         async with self._turn:
             gateway.path = path or gateway.path
             self._environment.update(variables or {})
-            self._taken_up = self._signature()
+            self._taken_up, kept = self._signature(), gateway.config
             try:
                 config, error = await self._read(), None
             except ConfigError as broken:
-                config, error = gateway.config, str(broken)  # secrets and the lock file are still taken up
+                config, error = kept, str(broken)  # secrets and the lock file are still taken up
             changes, lock_error = await self._apply(config)
-            for server in gateway.servers.values():  # what kept it from starting may have been put right
-                server.backoff.forgive()
-                server.list_backoff.forgive()
+            for server in gateway.servers.values():
+                server.forgive()
                 server.expanding = None
             try:
                 await self._follow_http()
@@ -56,7 +58,7 @@ class Reloader:
                 error = error or str(unopened)
             gateway.config_error = error or lock_error
             if gateway.config_error:
-                log.warning("Not reloaded: %s", gateway.config_error)
+                log.warning("%s: %s", "Not reloaded" if config is kept else "Reloaded in part", gateway.config_error)
                 raise ConfigError(gateway.config_error)
             said = [f"{verb} {', '.join(names)}" for verb, names in vars(changes).items() if names]
             log.info("Reloaded: %s.", "; ".join(said) or "no server changed")
@@ -68,8 +70,15 @@ class Reloader:
     def poll(self) -> None:
         """A file is taken up once it has stood still between two polls, so that half a save never is."""
         seen, self._last_seen = self._last_seen, self._signature()
-        if self._last_seen == seen != self._taken_up and not self._turn.locked():
-            self.reload_soon()
+        if self._last_seen != seen:
+            self._changed_at = time.monotonic()
+        elif seen != self._taken_up and not self._turn.locked():
+            # `command > .env` leaves the file empty until the command has its answer.
+            was_emptied = any(
+                new and old and old[0] and not new[0] for new, old in zip(seen, self._taken_up, strict=True)
+            )
+            if not was_emptied or time.monotonic() - self._changed_at > _EMPTY_SECONDS:
+                self.reload_soon()
 
     async def _reload_unasked(self) -> None:
         with contextlib.suppress(McpgwError):  # it is in the log, and `status` shows it
@@ -116,4 +125,4 @@ def _stat(path: Path) -> tuple[int, ...] | None:
         found = path.stat()
     except OSError:
         return None
-    return found.st_mtime_ns, found.st_ctime_ns, found.st_size, found.st_ino
+    return found.st_size, found.st_mtime_ns, found.st_ctime_ns, found.st_ino

@@ -41,6 +41,7 @@ class Server:
         self.stored = Stored()
         self.is_loaded = False
         self.was_missed = False  # a list has been answered without it
+        self.fails_slowly = False  # so that nobody who has not named it should wait for it again
         self.call_failure: Failure | None = None  # the last call did not reach it
         self.backoff = self.new_backoff(definition)  # of starts
         self.list_backoff = self.new_backoff(definition)
@@ -82,6 +83,11 @@ class Server:
             return False
         self.policy = policy
         return True
+
+    def forgive(self) -> None:
+        """What kept it from running may have been put right."""
+        for backoff in (self.backoff, self.list_backoff, *(slot.backoff for slot in self.slots)):
+            backoff.forgive()
 
     def relays_roots(self, by_default: bool) -> bool:
         roots = self.settings.roots

@@ -1,5 +1,6 @@
 """The `mcpgw` group: finds each command's module, and turns errors into the documented exit codes."""
 
+import os
 from importlib import import_module
 from typing import Any
 
@@ -67,4 +68,8 @@ class LazyGroup(click.Group):
 @click.pass_context
 def mcpgw(ctx: click.Context, config: str | None) -> None:
     """One daemon for all of your MCP servers."""
+    try:
+        os.getcwd()
+    except FileNotFoundError:
+        raise ConfigError("The working directory no longer exists. Change to another.") from None
     ctx.obj = Context(config)

@@ -50,7 +50,7 @@ class Instance:
         self.state = State.STARTING
         self.is_ready = False  # it has been greeted, and has not ended
         self.started = time.time()
-        self.was_called = False
+        self.callers: set[int] = set()  # only whether there are none, one or several matters
         self.was_restarted = False
         self.heard = 0  # how many messages it has sent
         self.queued_bytes = 0
@@ -76,6 +76,10 @@ class Instance:
     def pid(self) -> int | None:
         return self.peer.transport.pid if self._greeted else None
 
+    @property
+    def was_called(self) -> bool:
+        return bool(self.callers)
+
     def admit(self, work: Work) -> None:
         self.work[work] = None
         if self.is_ready:
@@ -92,7 +96,6 @@ class Instance:
     def restart(self) -> None:
         """At the user's wish. The next call starts the new one."""
         self.was_restarted = True
-        self.slot.backoff.forgive()
         self.drain()
 
     def stop(self) -> None:
@@ -108,7 +111,11 @@ class Instance:
             self.slot.instance_started(self)
             return
         was_ready, self.state = self.is_ready, state
-        self.slot.instance_left(self, cause, started=was_ready)
+        discreet = (
+            _without_stderr(cause, self.server.name) if cause and self.callers and not self.slot.is_private else cause
+        )
+        self.slot.instance_left(self, discreet, started=was_ready)
+        cause = discreet if len(self.callers) > 1 or len(self.work) > 1 else cause
         if state is State.DRAINING:
             return
         self.is_ready = False
@@ -169,8 +176,10 @@ class Instance:
         try:
             base = self.entry or self.server.entry(self.slot.variant)
             most_bytes = self._gateway.settings.max_message_bytes
-            fetched = await listing.fetch(self.server, self.peer, kinds, base.listing if base else None, most_bytes)
-            self._gateway.catalog.take(self, fetched)
+            fetched, is_whole = await listing.fetch(
+                self.server, self.peer, kinds, base.listing if base else None, most_bytes
+            )
+            self._gateway.catalog.take(self, fetched, is_whole=is_whole)
         except Failure as failure:
             self.entry = None if self._gateway.lock else self.entry  # what it offers now is not known
             return failure
@@ -222,3 +231,9 @@ class Instance:
         if self._greeted and peer is self.peer:
             # After a lost session each request in flight still gets its own refusal, and may then be sent again.
             self.drain(failure) if isinstance(failure, SessionExpired) else self._become(State.ENDED, failure)
+
+
+def _without_stderr(cause: Failure, server: str) -> Failure:
+    """Servers log their requests, so what a shared one wrote last may be about another client's."""
+    short, found, _ = cause.message.partition(" Its stderr ends:")
+    return Failure(cause.code, f"{short} See `mcpgw logs {server}`") if found else cause

@@ -31,8 +31,10 @@ _SIDE_LIST_SECONDS = 10  # prompts and resources may hold up a server's tools th
 _examiners = ThreadPoolExecutor(2, "examiner")  # more would only fight the loop for the interpreter
 
 
-async def fetch(server: Server, peer: Peer, kinds: Collection[Kind], base: Listing | None, most_bytes: int) -> Listing:
-    """`base` with these lists fetched anew. Only a failure to list tools is raised; other lists then stay."""
+async def fetch(
+    server: Server, peer: Peer, kinds: Collection[Kind], base: Listing | None, most_bytes: int
+) -> tuple[Listing, bool]:
+    """`base` with these lists fetched anew, and whether all came. Only a failure to list tools is raised."""
     items = dict(base.items) if base else {}
 
     async def fetch_one(kind: Kind) -> Failure | None:
@@ -41,14 +43,15 @@ async def fetch(server: Server, peer: Peer, kinds: Collection[Kind], base: Listi
             definitions = await _pages(peer, kind, seconds, most_bytes)
         except Failure as failure:
             server.log.write(f"mcpgw: {METHODS[kind]} failed: {failure}")
-            return failure if kind == "tools" else None
+            return failure
         items[kind] = await _examined(kind, definitions, items.get(kind, []))
         return None
 
-    for failure in await asyncio.gather(*map(fetch_one, kinds)):
-        if failure:
-            raise failure
-    return Listing({kind: items[kind] for kind in METHODS if items.get(kind)}, peer.capabilities, peer.instructions)
+    failures = dict(zip(kinds, await asyncio.gather(*map(fetch_one, kinds)), strict=True))
+    if failure := failures.get("tools"):
+        raise failure
+    lists = {kind: items[kind] for kind in METHODS if items.get(kind)}
+    return Listing(lists, peer.capabilities, peer.instructions), not any(failures.values())
 
 
 async def _examined(kind: Kind, definitions: list[Raw], known: list[Item]) -> list[Item]:

@@ -92,7 +92,8 @@ class Call:
         # Every call gets a token, since progress also tells the gateway that a slow tool is alive.
         self.sent_id = self.meta["progressToken"] = sent_id = peer.new_id()
         self.params["_meta"] = self._stamped(instance) if peer.modern else self.meta
-        instance.was_called = True
+        if len(instance.callers) < 2:
+            instance.callers.add(self.client.serial)
         self.deadline = time.monotonic() + self.server.call_timeout
         peer.request(sent_id, self.method, self.params, self, tool.definition if tool else None)
 
@@ -140,6 +141,8 @@ class Call:
                         return
             elif failure.code == "outcome_unknown":
                 self._abandon(instance, sent_id)
+        if self.rounds and failure.code in ("unavailable", "busy"):  # an earlier round did reach the tool
+            failure = Failure("outcome_unknown", failure.message)
         self.end(failure)
 
     def expire(self) -> None:

@@ -143,11 +143,16 @@ class Session:
         return server.shared_slot or self.client.slots.get((server, self.cwd_for(server)))
 
     def slot(self, server: Server, persona: Persona | None = None) -> Slot:
-        if slot := self.existing_slot(server):
+        slot = self.existing_slot(server)
+        if slot and (slot.instance or slot.subscribers):
             return slot
         if server.settings.shared:
             return self.gateway.pool.shared_slot(server)
         shape = Shape(self.declared(server, persona).identity, self.cwd_for(server))
+        if slot:
+            if slot.shape.equals(shape):
+                return slot
+            slot.close()  # another connection of this client's chose its shape
         return self.gateway.pool.private_slot(server, self.client, shape)
 
     def known_tool(self, name: str) -> Tool | None:

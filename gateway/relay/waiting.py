@@ -6,7 +6,6 @@ from collections.abc import Callable, Collection, Container
 from typing import TYPE_CHECKING, Any
 
 from gateway.server import Server
-from transports.failure import ConnectTimeout
 
 if TYPE_CHECKING:
     from gateway.relay.session import Session
@@ -40,7 +39,7 @@ async def for_lists(
 ) -> None:
     """Start the fetches that are due, and wait for the servers that have no list to serve.
 
-    One that timed out last time is waited for again only if its name is `insisted` on. `seconds` counts from the
+    One that was slow to fail last time is waited for again only if its name is `insisted` on. `seconds` counts from the
     start of a fetch, so clients that come later do not pay for it anew. `exact` accepts no list of another variant.
     """
     catalog = session.gateway.catalog
@@ -53,7 +52,7 @@ async def for_lists(
         variant = session.variant(server)
         fetch = catalog.freshen(server, variant, session.cwd_for(server))
         is_cold = variant not in server.stored.entries if exact else not server.stored.entries
-        hangs = isinstance(server.list_failure, ConnectTimeout) and server.name not in insisted
+        hangs = server.fails_slowly and server.name not in insisted
         if fetch and is_cold and not hangs and server not in session.client.overlays:
             cold[fetch.task], began = server, max(began, fetch.began)
         instance = slot.instance if server.slots and (slot := session.existing_slot(server)) else None
@@ -71,3 +70,6 @@ async def for_lists(
         await asyncio.wait(
             cold, timeout=left, return_when=asyncio.FIRST_COMPLETED if progress else asyncio.ALL_COMPLETED
         )
+    # A reload may have replaced some of them meanwhile.
+    if successors := [new for old in servers if old.retired and (new := session.scope.server(old.name))]:
+        await for_lists(session, successors, insisted=insisted, seconds=seconds, exact=exact, progress=progress)

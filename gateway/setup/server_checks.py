@@ -24,6 +24,7 @@ _PROBES_AT_ONCE = 16
 _FIXES = {
     "withheld": "If the lock file holds it, read `mcpgw diff` and accept with `mcpgw lock`. If it is invalid, tell the "
     "server's authors; `deny` ends this warning.",
+    "unmatched_exclusion": "Correct or remove that entry of `deny`; `mcpgw tools list` shows the names.",
     "name_clash": "Give one of the two servers another `prefix`.",
 }
 
@@ -122,10 +123,12 @@ class ServerChecks:
         return placeholders.expand(server, value_of)
 
     def _tools(self) -> Iterator[Finding]:
-        for problem in self._link.request("mcpgw/resolve", {"mcps": ["*"], "wait": False})["problems"]:
+        everywhere = self._link.request("mcpgw/resolve", {"mcps": ["*"], "wait": False})["problems"]
+        for problem in everywhere:
             if fix := _FIXES.get(problem["code"]):
-                yield Finding("warning", problem["code"], problem["ref"].partition("#")[0], problem["message"], fix)
+                server = problem["ref"].lstrip("!").partition("#")[0]
+                yield Finding("warning", problem["code"], server, problem["message"], fix)
         for name, profile in self._config.settings.profiles.items():
             for problem in self._link.request("mcpgw/resolve", {"mcps": profile.mcps, "wait": False})["problems"]:
-                if problem["code"] in ("unknown_tool", "unmatched_exclusion"):
+                if problem["code"] in ("unknown_tool", "unmatched_exclusion") and problem not in everywhere:
                     yield Finding("warning", "profile", None, problem["message"], f"Mend profiles.{name}.mcps.")

@@ -1,4 +1,5 @@
 import json
+import os
 import sqlite3
 
 from alembic.autogenerate import compare_metadata
@@ -171,3 +172,13 @@ def test_a_server_that_refuses_newer_capabilities_is_listed_and_serves_other_cli
     assert project.wire().names() == ["a__echo", "b__echo"]
     assert error_code(project.wire().initialize(elicitation={"url": {}}).call("a__echo")) == "unavailable"
     assert [error_code(project.wire().initialize().call(name)) for name in ("a__echo", "b__echo")] == [None, None]
+
+
+def test_a_resolve_that_a_reload_overtakes_waits_for_the_new_server(project):
+    os.mkfifo(gate := project.folder / "gate")
+    wire = project.write({"a": scripted("--tools", gate)}).wire()
+    request_id = wire.send("mcpgw/resolve", {"mcps": ["a"]})
+    with gate.open("w") as held:  # opens once the old server is being listed
+        project.write({"a": scripted("new")}).run("reload")
+        held.write("[]")
+    assert [tool["ref"] for tool in wire.reply(request_id)["result"]["tools"]] == ["a#new"]

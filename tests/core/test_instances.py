@@ -151,3 +151,19 @@ def test_the_next_call_from_a_folder_is_told_that_a_reload_replaced_its_instance
     project.write({"a": scripted()}).run("call", "a#echo")
     project.write({"a": scripted("echo", "more")}).run("reload")
     assert "its settings changed" in project.run("call", "a#echo").stderr
+
+
+def test_a_shared_servers_stderr_reaches_no_other_client(project):
+    project.write({"a": scripted(shared=True)})
+    one, two = project.wire(), project.wire()
+    assert "mine alone" in text(one.call("a__echo", stderr="mine alone", exit=3))
+    one.call("a__echo", stderr="for my eyes")
+    said = [text(two.call("a__echo", exit=3)), text(two.call("a__echo", exit=3))]
+    assert [("code 3" in each, "for my eyes" in each) for each in said] == [(True, False)] * 2
+
+
+def test_a_session_names_new_instance_is_told_the_capabilities_of_the_caller_that_starts_it(project):
+    project.write({"a": scripted("--strict")})
+    attached(project, session="s").initialize().call("a__echo", exit=1)
+    refused = attached(project, session="s").initialize(elicitation={"url": {}}).call("a__echo")
+    assert "Unrecognized field" in text(refused)

@@ -5,7 +5,8 @@
 FILE holds a JSON list of definitions, or with --key an object of such lists; it is read again for each list.
 --strict refuses a capability that has parts, as older Java servers do.
 Every tool answers with JSON text: its name, the params that arrived, and the process's pid, folder and call count.
-The argument `notify: true` makes it announce a change to its list first; `env: NAME` adds that variable's value.
+The argument `notify: true` makes it announce a change to its list first; `env: NAME` adds that variable's value;
+`stderr: TEXT` is printed there; `exit: CODE` ends the process.
 """
 
 import argparse
@@ -42,6 +43,10 @@ def list_tools(params):
 
 def call_tool(params, count):
     arguments = params.get("arguments", {})
+    if "stderr" in arguments:
+        print(arguments["stderr"], file=sys.stderr, flush=True)
+    if "exit" in arguments:
+        sys.exit(arguments["exit"])
     if arguments.get("notify") is True:
         send(method="notifications/tools/list_changed")
     seen = {"tool": params["name"], "arguments": arguments, "meta": params.get("_meta"), "calls": count}
