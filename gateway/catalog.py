@@ -74,7 +74,8 @@ class Catalog:
         entry = server.stored.entries.get(variant)
         if entry and 0 <= time.time() - entry.fetched < self._gateway.settings.catalog_ttl:
             return None
-        if server.definition.disabled or server.list_backoff.refusal(time.monotonic()):
+        # A folder in which the server cannot start says nothing about the next one.
+        if server.definition.disabled or (cwd == server.failed_in and server.list_backoff.refusal(time.monotonic())):
             return None
         return self._fetch_once(server, variant, cwd)
 
@@ -176,6 +177,7 @@ class Catalog:
         if failure:
             now = time.monotonic()
             server.fails_slowly |= now - began > _SLOW_FAILURE_SECONDS or isinstance(failure, ConnectTimeout)
+            server.failed_in = cwd
             server.list_backoff.failed(failure, now)
             _, delay, _ = self._retries.get((server, variant), (0, _FIRST_RETRY_SECONDS / 2, None))
             delay = min(2 * delay, _LONGEST_RETRY_SECONDS)

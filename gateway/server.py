@@ -41,6 +41,7 @@ class Server:
         self.stored = Stored()
         self.is_loaded = False
         self.was_missed = False  # a list has been answered without it
+        self.failed_in: str | None = None  # the client's folder, if it was in one that listing last failed
         self.fails_slowly = False  # so that nobody who has not named it should wait for it again
         self.call_failure: Failure | None = None  # the last call did not reach it
         self.backoff = self.new_backoff(definition)  # of starts

@@ -1,6 +1,7 @@
 """Which request goes where. A handler answers at once, hands the request on, or returns what to await."""
 
 import asyncio
+import time
 from collections.abc import Callable
 
 from msgspec import Raw
@@ -68,7 +69,9 @@ def _by_name(request: Request, name: str, kind: naming.Named) -> Later | None:
 
     async def patiently() -> None:
         if subscribing := session.preparing:
-            await asyncio.wait([subscribing], timeout=_ROUTING_SECONDS)
+            await asyncio.wait(
+                [subscribing], timeout=max(session.preparing_since + _ROUTING_SECONDS - time.monotonic(), 0)
+            )
         found = naming.find(session, name, kind)
         if subscribing and found and session.notices.follows(found[0]):  # others need not wait for this server
             await asyncio.wait([subscribing])
@@ -136,7 +139,7 @@ def _in_order(request: Request, work: Callable[[], Later]) -> None:
     def over(task: object) -> None:
         session.preparing = None if session.preparing is task else session.preparing
 
-    session.preparing = request.run(in_turn())
+    session.preparing, session.preparing_since = request.run(in_turn()), time.monotonic()
     session.preparing.add_done_callback(over)
 
 

@@ -48,6 +48,7 @@ class Session:
         self.log_level: str | None = None
         self.requests: dict[Id, Request] = {}
         self.preparing: asyncio.Future[Any] | None = None  # a subscription that later calls must not overtake
+        self.preparing_since = 0.0
         self.is_closed = False
         self._questions: dict[Any, Callable[[Message], None]] = {}
         gateway.sessions[self] = None
