@@ -15,7 +15,7 @@ from tests.support.upstreams import Listener, table_of
 
 SUITE = MODULES / "@modelcontextprotocol/conformance"
 FIXTURE = [sys.executable, str(Path(__file__).parents[1] / "servers/conformance/server.py")]
-REQUIRED = {"2025-11-25": 30, "2026-07-28": 37}
+REQUIRED = {"server": {"2025-11-25": 30, "2026-07-28": 37}, "client": {"2025-11-25": 18, "2026-07-28": 32}}
 # The suite's revision, the transport to the fixture, and the era spoken on it.
 RUNS = [
     ("2025-11-25", "streamable-http", "legacy"),
@@ -25,10 +25,10 @@ RUNS = [
 ]
 
 
-def required_scenarios(revision):
+def required_scenarios(side, revision):
     requirements = (SUITE / f"requirements/{revision}.yaml").read_text()
-    names = re.search(r"^server:\n((?:  - .+\n)+)", requirements, re.MULTILINE)[1].split()[1::2]
-    assert len(names) == REQUIRED[revision], f"the suite now requires {len(names)} scenarios for {revision}"
+    names = re.search(rf"^{side}:\n((?:  - .+\n)+)", requirements, re.MULTILINE)[1].split()[1::2]
+    assert len(names) == REQUIRED[side][revision], f"the suite now requires {len(names)} scenarios for {revision}"
     return names
 
 
@@ -46,7 +46,7 @@ def passes(url, revision, route):
     with tempfile.TemporaryDirectory() as results:
         arguments = ["server", "--url", url, "--requirements", revision, "--output-dir", results]
         done = subprocess.run(node(SUITE / "dist/index.js", *arguments), capture_output=True, text=True, timeout=600)
-        found = {scenario: complaints(Path(results), scenario) for scenario in required_scenarios(revision)}
+        found = {scenario: complaints(Path(results), scenario) for scenario in required_scenarios("server", revision)}
     passed = sum(not each for each in found.values())
     print(f"{revision} {route}: {passed} of {len(found)}", flush=True)
     for scenario, lines in found.items():
@@ -72,7 +72,8 @@ def main():
     direct = parser.parse_args().direct
     with Listener([*FIXTURE, "--http"]) as fixture:
         if direct:
-            return all([passes(fixture.url("/mcp"), revision, "directly") for revision in REQUIRED])  # noqa: C419
+            outcomes = [passes(fixture.url("/mcp"), revision, "directly") for revision in REQUIRED["server"]]
+            return all(outcomes)
         servers = {"stdio": table_of(FIXTURE), "streamable-http": {"url": fixture.url("/mcp")}}
         outcomes = []
         for revision, transport, era in RUNS:
