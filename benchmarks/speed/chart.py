@@ -5,7 +5,7 @@ from html import escape
 
 from benchmarks.speed.report import number
 
-WIDTH, LABELS, FIGURES, ROW, TOP = 720, 190, 70, 30, 44
+WIDTH, LABELS, FIGURES, ROW, TOP = 740, 215, 70, 30, 44
 STYLE = """
 text { font: 14px system-ui, sans-serif; fill: #24292f } .title { font-weight: 600 }
 .page { fill: #fff } .ours { fill: #1f6feb } .other { fill: #9aa4af } line { stroke: #24292f }
