@@ -11,11 +11,13 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests.support.project import eventually, scripted
 from tests.support.wire import text
 
+TABLES = {"http": {"port": 0}, "profiles": {"nothing": {"mcps": []}}}
+
 
 @pytest.fixture
 def scrape(project):
-    project.write({"s": scripted(), "unused": scripted()}, http={"port": 0}).start()
-    token = project.run("token", "create", "scraper").stdout.strip()
+    project.write({"s": scripted(), "unused": scripted()}, **TABLES).start()
+    token = project.run("token", "create", "scraper", "--profile", "nothing").stdout.strip()
     with httpx2.Client(base_url=project.status()["http"], trust_env=False) as client:
         assert client.get("/metrics").status_code == 401
         yield lambda: client.get("/metrics", headers={"authorization": f"Bearer {token}"}).raise_for_status().text
@@ -63,6 +65,6 @@ def test_labels_come_from_the_config_alone(project, scrape):
     for name in "abc":
         wire.call(wire.result("mcpgw/resolve", {"mcps": [scripted(name)]})["tools"][0]["ref"])
         wire.request("tools/call", {"name": f"{name}#nothing"})
-    project.write({"unused": scripted()}, http={"port": 0}).run("reload")
+    project.write({"unused": scripted()}, **TABLES).run("reload")
     calls = {key[1]: value for key, value in samples(scrape()).items() if key[0] == "mcpgw_calls_total"}
     assert calls == {"unused": 0, "(unconfigured)": 3}
