@@ -55,6 +55,9 @@ class Stdio(Transport, asyncio.SubprocessProtocol):
         self._tail: deque[str] = deque(maxlen=_TAIL_LINES)
         self._stderr = Lines(_LONGEST_STDERR_LINE, self._said, self._said_too_much)
         self._resting: set[asyncio.ReadTransport] = set()
+        self._gathered: list[bytes] = []
+        self._gathered_bytes = 0
+        self._loop = asyncio.get_running_loop()
         self._exited = asyncio.Event()
         self._finished = asyncio.Event()
         self._ending = False
@@ -73,9 +76,19 @@ class Stdio(Transport, asyncio.SubprocessProtocol):
             if self.revision is None:
                 return  # the handshake is about to hear of the exit, with its code and its last words
             raise Failure("unavailable", "it has just ended. Try again")
-        if stdin.get_write_buffer_size() > self._environs.max_message_bytes and message.method != _CANCEL:
+        unread = stdin.get_write_buffer_size() + self._gathered_bytes
+        if unread > self._environs.max_message_bytes and message.method != _CANCEL:
             raise Failure("busy", "it is not reading the requests already sent to it. Try again later")
-        stdin.writelines((encode(message), b"\n"))
+        # What one turn of the loop sends is one write, and so wakes the server once.
+        if not self._gathered:
+            self._loop.call_soon(self._flush)
+        self._gathered += (data := encode(message)), b"\n"
+        self._gathered_bytes += len(data)
+
+    def _flush(self) -> None:
+        gathered, self._gathered, self._gathered_bytes = self._gathered, [], 0
+        if gathered and not self._stdin.is_closing():
+            self._stdin.writelines(gathered)
 
     async def close(self) -> None:
         self._ending = True
@@ -83,6 +96,7 @@ class Stdio(Transport, asyncio.SubprocessProtocol):
             await self._starting
         if self._process is None:
             return
+        self._flush()
         self._stdin.close()
         await _wait(self._exited, GRACE_SECONDS)
         await self._reaper.end(self._process.get_pid(), self._mark)
@@ -176,7 +190,7 @@ def _not_found(program: str, path: str | None) -> str:
         return f"`{program}` does not exist or is not executable. Check `command`"
     return (
         f"`{program}` was not found on the PATH {path}. Install it, give its full path, "
-        "or run `mcpgw reload` from a shell that finds it"
+        "or, for a server of the config, run `mcpgw reload` from a shell that finds it"
     )
 
 

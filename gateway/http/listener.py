@@ -31,10 +31,12 @@ log = logging.getLogger("mcpgw")
 async def metrics(gateway: Gateway, caller: Caller, request: Request) -> None:
     if request.scope["method"] not in ("GET", "HEAD"):
         raise wrong_method("GET, HEAD")
-    if caller.token and caller.token.profile not in (None, *gateway.config.settings.profiles):
-        raise Refusal(403, "This token's profile is no longer in the config.")
     routes = await asyncio.to_thread(import_module, "gateway.observe.routes")
-    response = Response(routes.metrics(gateway), media_type="text/plain; version=0.0.4")
+    profile = caller.token.profile if caller.token else None
+    if profile is not None and profile not in gateway.profiles:
+        raise Refusal(403, "This token's profile is no longer in the config.")
+    view = None if profile is None else gateway.profiles[profile]
+    response = Response(routes.metrics(gateway, view), media_type="text/plain; version=0.0.4")
     await response(request.scope, request.receive, request.send)
 
 

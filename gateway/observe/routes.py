@@ -9,6 +9,7 @@ from prometheus_client.registry import Collector
 
 from gateway.observe.outcomes import ERRORS
 from gateway.observe.tallies import BOUNDS, Tally
+from registry.view import View
 
 if TYPE_CHECKING:
     from gateway.hub import Gateway
@@ -16,14 +17,16 @@ if TYPE_CHECKING:
 _SERVER = ["server"]
 
 
-def metrics(gateway: "Gateway") -> bytes:
+def metrics(gateway: "Gateway", view: View | None) -> bytes:
+    """With a `view`, only its servers show."""
     gateway.observability.catch_up()
-    return generate_latest(_Metrics(gateway))
+    return generate_latest(_Metrics(gateway, view))
 
 
 class _Metrics(Collector):
-    def __init__(self, gateway: "Gateway") -> None:
+    def __init__(self, gateway: "Gateway", view: View | None) -> None:
         self._gateway = gateway
+        self._shows = view.covers if view else lambda server: True
 
     def collect(self) -> Iterator[Metric]:
         gateway = self._gateway
@@ -41,6 +44,8 @@ class _Metrics(Collector):
         # A series starts at zero, or rate() would miss its first step.
         zeros = dict.fromkeys(self._gateway.config.settings.servers, Tally())
         for server, tally in (zeros | self._gateway.observability.tallies.current()).items():
+            if not self._shows(server):
+                continue
             total = tally.outcomes.total()
             calls.add_metric([server], total)
             for outcome in ERRORS if total else ():
@@ -57,6 +62,8 @@ class _Metrics(Collector):
             "mcpgw_restarts", "Instances started in place of one that ended.", labels=_SERVER
         )
         for name, server in self._gateway.servers.items():
+            if not self._shows(name):
+                continue
             failing.add_metric([name], server.state()[0] in ("down", "needs_login"))
             instances.add_metric([name], len(server.instances))
             restarts.add_metric([name], server.restarts)

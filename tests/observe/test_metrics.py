@@ -11,7 +11,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests.support.project import eventually, scripted
 from tests.support.wire import text
 
-TABLES = {"http": {"port": 0}, "profiles": {"nothing": {"mcps": []}}}
+TABLES = {"http": {"port": 0}, "profiles": {"nothing": {"mcps": ["*#*", "!*#*"]}, "narrow": {"mcps": ["s#echo"]}}}
 
 
 @pytest.fixture
@@ -68,3 +68,14 @@ def test_labels_come_from_the_config_alone(project, scrape):
     project.write({"unused": scripted()}, **TABLES).run("reload")
     calls = {key[1]: value for key, value in samples(scrape()).items() if key[0] == "mcpgw_calls_total"}
     assert calls == {"unused": 0, "(unconfigured)": 3}
+
+
+def test_a_token_sees_only_the_servers_of_its_profile(project, scrape):
+    token = project.run("token", "create", "agent", "--profile", "narrow").stdout.strip()
+    page = httpx2.get(
+        f"{project.status()['http']}/metrics", headers={"authorization": f"Bearer {token}"}, trust_env=False
+    )
+    assert ('server="s"' in page.text, "unused" in page.text, "unused" in scrape()) == (True, False, True)
+    scraper = project.wire()
+    scraper.result("mcpgw/attach", {"profile": "nothing"})
+    assert scraper.names() == []
