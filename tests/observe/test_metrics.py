@@ -11,7 +11,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests.support.project import eventually, scripted
 from tests.support.wire import text
 
-TABLES = {"http": {"port": 0}, "profiles": {"nothing": {"mcps": ["*#*", "!*#*"]}, "narrow": {"mcps": ["s#echo"]}}}
+TABLES = {"http": {"port": 0}, "profiles": {"nothing": {"mcps": ["*#*", "!*#*"]}, "narrow": {"mcps": ["*", "!unused"]}}}
 
 
 @pytest.fixture
