@@ -1,7 +1,6 @@
 """Run the conformance suite's client scenarios. The suite brings the servers, and conformance_user.py the gateway."""
 
 import json
-import re
 import shlex
 import subprocess
 import sys
@@ -9,11 +8,10 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from tests.support.node import MODULES, node
+from tests.conformance.run import REQUIRED, SUITE, required_scenarios
+from tests.support.node import node
 
-SUITE = MODULES / "@modelcontextprotocol/conformance"
 RUN_SUITE = ["--require", Path(__file__).with_name("listen_at_once.cjs"), SUITE / "dist/index.js"]
-REQUIRED = {"2025-11-25": 18, "2026-07-28": 32}
 # Not required by the suite, but they test what the docs promise.
 OPTIONAL = {
     "2025-03-26": ["auth/2025-03-26-oauth-metadata-backcompat", "auth/2025-03-26-oauth-endpoint-fallback"],
@@ -21,13 +19,6 @@ OPTIONAL = {
 }
 AT_ONCE = 2  # left to itself the suite starts every scenario, and so a daemon for each, at the same time
 SECONDS_EACH = 120
-
-
-def required_scenarios(revision):
-    requirements = (SUITE / f"requirements/{revision}.yaml").read_text()
-    names = re.search(r"^client:\n((?:  - .+\n)+)", requirements, re.MULTILINE)[1].split()[1::2]
-    assert len(names) == REQUIRED[revision], f"the suite now requires {len(names)} scenarios for {revision}"
-    return names
 
 
 def complaint(revision, scenario):
@@ -60,7 +51,7 @@ def passes(revision, kind, scenarios):
 
 def main(only):
     node()  # installs the suite
-    runs = [(revision, "required", required_scenarios(revision)) for revision in REQUIRED]
+    runs = [(revision, "required", required_scenarios("client", revision)) for revision in REQUIRED["client"]]
     runs += [(revision, "optional", names) for revision, names in OPTIONAL.items()]
     if unknown := set(only) - {name for *_, names in runs for name in names}:
         sys.exit(f"No such scenario: {', '.join(sorted(unknown))}")

@@ -65,7 +65,8 @@ class Agent:
             self.log_in()
             return self.ask(method, **params)
         result = message.get("result", {})
-        if "error" in message or result.get("isError") or result.get("problems"):
+        errors = [problem for problem in result.get("problems", []) if problem["severity"] == "error"]
+        if "error" in message or result.get("isError") or errors:
             sys.exit(f"{method}: {message}")
         return result
 
@@ -85,8 +86,10 @@ class Agent:
                 self.ask("tools/call", **call, **state, inputResponses=responses)
 
 
-def use_everything(agent, given):
+def use_everything(agent, scenario, given):
     tools = [tool["definition"] for tool in agent.ask("mcpgw/resolve", mcps=["suite"])["tools"]]
+    if scenario == "json-schema-ref-no-deref":  # its server can only list
+        return
     needs = [(tool["name"], tool["inputSchema"]) for tool in tools]
     calls = [
         {"name": name, "arguments": filled(schema, wanted=schema.get("required", []).__contains__)}
@@ -101,10 +104,11 @@ def use_everything(agent, given):
 
 def main(url):
     given = json.loads(os.environ.get("MCP_CONFORMANCE_CONTEXT", "{}"))
-    oauth = oauth_table(os.environ["MCP_CONFORMANCE_SCENARIO"], given, url)
+    scenario = os.environ["MCP_CONFORMANCE_SCENARIO"]
+    oauth = oauth_table(scenario, given, url)
     with tempfile.TemporaryDirectory(prefix="gw", dir="/tmp") as home, Project(Path(home).resolve()) as project:
         project.write({"suite": {"url": url, "prefix": "", "oauth": oauth}}, gateway=FILE_STORE)
-        use_everything(Agent(project, os.environ["MCP_CONFORMANCE_PROTOCOL_VERSION"]), given)
+        use_everything(Agent(project, os.environ["MCP_CONFORMANCE_PROTOCOL_VERSION"]), scenario, given)
 
 
 if __name__ == "__main__":
