@@ -85,7 +85,8 @@ class Request:
         is_complete = self.persona.modern and result.setdefault("resultType", _COMPLETE) == _COMPLETE
         if is_complete and self.method in _CACHEABLE:
             result.setdefault("ttlMs", 0)
-            result.setdefault("cacheScope", "private")
+            if "cacheScope" not in result or self.session.access.token:  # no shared cache may get round a token
+                result["cacheScope"] = "private"
         self.end(Message("2.0", self.id, None, None, result))
 
     def refuse(self, error: Exception) -> None:

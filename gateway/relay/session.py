@@ -134,7 +134,12 @@ class Session:
         """The list that this session is served."""
         if server.definition.disabled:
             return None
-        return self.client.overlays.get(server) or server.entry(self.variant(server))
+        overlays, entries = self.client.overlays, server.stored.entries
+        if server in overlays:
+            return overlays[server]
+        if server.settings.shared:  # it has one list, whoever asks
+            return next(reversed(entries.values()), None)
+        return server.entry(self.variant(server))
 
     def offer(self, server: Server) -> Offer | None:
         entry = self.entry(server)
