@@ -137,8 +137,8 @@ class Session:
         overlays, entries = self.client.overlays, server.stored.entries
         if server in overlays:
             return overlays[server]
-        if server.settings.shared:  # it has one list, whoever asks
-            return next(reversed(entries.values()), None)
+        if len(entries) == 1 and server.settings.cwd != "client":  # there is no choice to make
+            return next(iter(entries.values()))
         return server.entry(self.variant(server))
 
     def offer(self, server: Server) -> Offer | None:
