@@ -4,7 +4,7 @@ import time
 from codecs import BOM_UTF8
 from collections.abc import Callable
 
-from transports.messages import EDGE, Data
+from transports.messages import CR, EDGE, LF, Data
 
 _FLOOD_SECONDS = 0.02
 _FLOOD_LINES = 1000
@@ -49,7 +49,7 @@ class Lines:
     def feed(self, data: bytes) -> None:
         partial = self._partial
         # The search is many times faster than the split, and most chunks of a large message end no line.
-        *lines, rest = data.split(b"\n") if b"\n" in data else (data,)
+        *lines, rest = data.split(b"\n") if LF in data else (data,)
         for line in lines:
             if partial.size or len(line) > partial.limit:
                 partial.add(line)
@@ -87,7 +87,7 @@ class Events:
             return
         skip, self._after_cr = self._after_cr and data.startswith(b"\n"), data.endswith(b"\r")
         data = data[skip:]
-        self._lines.feed(data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data)
+        self._lines.feed(data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if CR in data else data)
 
     def _line(self, line: Data) -> None:
         if not (line := self._without_bom(line)):

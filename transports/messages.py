@@ -21,6 +21,7 @@ Data = bytes | bytearray
 T = TypeVar("T")
 
 MAX_NESTING = 190  # the Python SDK's parser stops at 200, and leaves such a request unanswered
+LF, CR, BRACE = b"\n\r{"  # `in` finds a number in a short message ten times faster than it finds bytes
 
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"')
 _ESCAPE = re.compile(rb"\\(?:u(?i:d[89ab][\da-f]{2})\\u(?i:d[c-f][\da-f]{2})|(u(?i:d[89a-f][\da-f]{2}))|.)")
@@ -115,7 +116,7 @@ def encode(value: object) -> bytes:
     """JSON on one line."""
     data = _encode(value)
     # A payload that came over HTTP may be indented. In valid JSON a bare line break is only ever white space.
-    return data.replace(b"\n", b" ").replace(b"\r", b" ") if b"\n" in data or b"\r" in data else data
+    return data.replace(b"\n", b" ").replace(b"\r", b" ") if LF in data or CR in data else data
 
 
 def request_id_of(message: Message) -> Id | None:

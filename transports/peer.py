@@ -11,6 +11,7 @@ from msgspec import Raw, UnsetType
 from transports import revisions
 from transports.failure import Failure, SessionExpired, TooLarge
 from transports.messages import (
+    BRACE,
     Data,
     Fields,
     Id,
@@ -143,7 +144,7 @@ class Peer:
         return self._closing
 
     def received(self, data: Data, cause: Id | None = None) -> None:
-        if b"{" not in data:
+        if BRACE not in data:
             if data.strip():
                 self._skip(data, "Not JSON")
             return

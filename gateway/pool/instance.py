@@ -87,7 +87,7 @@ class Instance:
 
     def release(self, work: Work) -> None:
         self.work.pop(work, None)
-        if self.state is not State.READY and not self.work and self.slot.instance is not self:
+        if self.slot.instance is not self and self.state is not State.READY and not self.work:
             self.stop()
 
     def drain(self, cause: Failure | None = None) -> None:

@@ -27,18 +27,6 @@ _ONE_HOP_ERRORS = (revisions.HEADER_MISMATCH, revisions.UNSUPPORTED_REVISION)
 
 
 class Call:
-    # What few calls need is not set on each.
-    instance: Instance | None = None
-    sent_id: int | None = None
-    is_over = False
-    was_resent = False
-    refused_as: tuple[str, Failure] | None = None  # the revision in which a server turned it away, and its words
-    rounds = 0
-    parked_as: str | None = None
-    held: Message | Failure | None = None  # the outcome, while the client has yet to come back for it
-    questions: dict[str, Question] | None = None
-    deadline = math.inf  # a start has its own
-
     def __init__(self, request: Request, server: Server, name: str, tool: Tool | None = None) -> None:
         self.request: Request | None = request  # None while parked
         self.session = session = request.session
@@ -52,6 +40,16 @@ class Call:
         self.name = name
         self.tool = tool
         self.began = time.monotonic()
+        self.deadline = math.inf  # a start has its own
+        self.instance: Instance | None = None
+        self.sent_id: int | None = None
+        self.is_over = False
+        self.was_resent = False
+        self.refused_as: tuple[str, Failure] | None = None  # the revision in which it was turned away, and why
+        self.rounds = 0
+        self.parked_as: str | None = None
+        self.held: Message | Failure | None = None  # the outcome, while the client has yet to come back for it
+        self.questions: dict[str, Question] | None = None
 
     def start(self, request: Request) -> None:
         gateway, client = self.session.gateway, self.client
