@@ -171,6 +171,9 @@ class Peer:
     def awaits(self, request_id: Id) -> bool:
         return request_id in self.pending
 
+    def is_idle(self) -> bool:
+        return not self.pending
+
     def request_failed(self, request_id: Id, failure: Failure) -> None:
         if isinstance(failure, SessionExpired):
             self.connection_lost(failure)

@@ -57,6 +57,7 @@ class Stdio(Transport, asyncio.SubprocessProtocol):
         self._resting: set[asyncio.ReadTransport] = set()
         self._gathered: list[bytes] = []
         self._gathered_bytes = 0
+        self._is_busy = False  # the last write held several messages
         self._loop = asyncio.get_running_loop()
         self._exited = asyncio.Event()
         self._finished = asyncio.Event()
@@ -79,14 +80,18 @@ class Stdio(Transport, asyncio.SubprocessProtocol):
         unread = stdin.get_write_buffer_size() + self._gathered_bytes
         if unread > self._environs.max_message_bytes and message.method != _CANCEL:
             raise Failure("busy", "it is not reading the requests already sent to it. Try again later")
-        # What one turn of the loop sends is one write, and so wakes the server once.
+        data = encode(message)
         if not self._gathered:
-            self._loop.call_soon(self._flush)
-        self._gathered += (data := encode(message)), b"\n"
+            if not self._is_busy and self._receiver.is_idle():  # a lone call has no other to wait for
+                stdin.writelines((data, b"\n"))
+                return
+            self._loop.call_soon(self._flush)  # a busy server gets one write for each turn of the loop
+        self._gathered += data, b"\n"
         self._gathered_bytes += len(data)
 
     def _flush(self) -> None:
         gathered, self._gathered, self._gathered_bytes = self._gathered, [], 0
+        self._is_busy = len(gathered) > 2
         if gathered and not self._stdin.is_closing():
             self._stdin.writelines(gathered)
 

@@ -19,6 +19,9 @@ class Receiver(Protocol):
 
     def awaits(self, request_id: Id) -> bool: ...
 
+    def is_idle(self) -> bool:
+        """No request waits for its reply."""
+
     def request_failed(self, request_id: Id, failure: Failure) -> None: ...
 
     def connection_lost(self, failure: Failure) -> None: ...

@@ -11,6 +11,7 @@ from benchmarks.speed.report import Findings, Target, column, interleaved, table
 CLIENTS = (1, 16, 256)
 PAYLOADS = {"64 B": 64, "512 KB": 512_000, "20 MB": 20_000_000}
 DIRECT = "direct, stdio"
+CLOSE_CALL = 3  # times the rounds, where the difference that matters is as small as the noise
 SOCKET, HTTP = "mcpgw, socket", "mcpgw, HTTP"
 
 
@@ -33,7 +34,7 @@ def socket(options):
     """mcpgw's socket beside a direct connection. It needs no peer."""
     with daemon.running(daemon.only(ECHO, shared=True), http=False) as ours:
         doors = [piped(DIRECT, ECHO), ours.by_socket(), ours.by_connect()]
-        found = {count: compare(options, doors, count) for count in CLIENTS}
+        found = {count: compare(options, doors, count, rounds=CLOSE_CALL * options.rounds) for count in CLIENTS}
     p50 = {label: column(samples, "p50") for label, samples in found[1].items()}
     target = Target("p50 at one client: socket / direct stdio", p50[SOCKET], p50[DIRECT], at_most=4)
     return Findings([speed_table("Clients", found)], [target])
@@ -99,15 +100,17 @@ def observing(options):
         doors = [ours.by_socket(), bare.by_socket(f"{SOCKET}, bare"), ours.by_http(), bare.by_http(f"{HTTP}, bare")]
         # A longer window, so that the log's batches fall inside the samples they belong to.
         takers = {door.label: partial(door.sample, 16, 2 * options.seconds) for door in doors}
-        rates = {label: column(samples, "rate") for label, samples in interleaved(options.rounds, takers).items()}
+        found = interleaved(CLOSE_CALL * options.rounds, takers)
         if [bool(each.status("upstream")["calls"]) for each in (ours, bare)] != [True, False]:
             raise Failed("the two daemons do not differ in what they count")
-    pairs = {label: (rates[label], rates[f"{label}, bare"]) for label in (SOCKET, HTTP)}
+
+    def pair(label, name):
+        return column(found[label], name), column(found[f"{label}, bare"], name)
+
+    measure = "Calls/s with the call log and metrics / without: "
     targets = [
-        Target(
-            f"Calls/s with the call log and metrics / without: {label.removeprefix('mcpgw, ')}", *pair, at_least=0.85
-        )
-        for label, pair in pairs.items()
+        Target(measure + label.removeprefix("mcpgw, "), *pair(label, "rate"), at_least=0.85) for label in (SOCKET, HTTP)
     ]
-    rows = [[label, *pair] for label, pair in pairs.items()]
-    return Findings([table(["Door", "Calls/s with them", "Calls/s without"], rows)], targets)
+    headings = ["Door", "Calls/s with them", "without", "Gateway CPU µs/call with them", "without"]
+    rows = [[label, *pair(label, "rate"), *pair(label, "cpu")] for label in (SOCKET, HTTP)]
+    return Findings([table(headings, rows)], targets)
