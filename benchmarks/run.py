@@ -37,7 +37,7 @@ def parse_options():
     )
     parser.add_argument("sections", nargs="*", metavar="SECTION", help="the default is all of them")
     parser.add_argument("--catalogs", type=Path, metavar="DIR", help="the folder of livemcpbench.json and toucan.json")
-    parser.add_argument("--rounds", type=int, default=5, help="samples of each figure; slow ones take fewer, close ones more")
+    parser.add_argument("--rounds", type=int, default=5, help="samples of most figures; see the method")
     parser.add_argument("--seconds", type=float, default=0.7, help="the length of one sample of calls")
     parser.add_argument("--write", action="store_true", help="put the tables and the chart into docs/performance.md")
     options = parser.parse_args()
