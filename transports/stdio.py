@@ -1,20 +1,21 @@
 """A server as a child process: one message a line on its stdin and stdout."""
 
 import asyncio
+import contextlib
 import os
 import shutil
 import signal
 from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import cast
 
 from msgspec import Raw
 
 from mcpgw.launch import INSTANCE_VARIABLE
 from transports.failure import Failure
-from transports.framing import Lines, feed_fairly
+from transports.framing import Lines
 from transports.messages import Data, Message, encode
+from transports.pipes import Input, Output
 from transports.reaper import GRACE_SECONDS, Reaper
 from transports.tasks import spawn
 from transports.transport import Environs, Receiver, Transport
@@ -53,26 +54,28 @@ class Stdio(Transport, asyncio.SubprocessProtocol):
         self._starting: asyncio.Task[Failure | None] | None = None
         self._process: asyncio.SubprocessTransport | None = None
         self._tail: deque[str] = deque(maxlen=_TAIL_LINES)
-        self._stderr = Lines(_LONGEST_STDERR_LINE, self._said, self._said_too_much)
-        self._resting: set[asyncio.ReadTransport] = set()
+        self._stderr_lines = Lines(_LONGEST_STDERR_LINE, self._said, self._said_too_much)
         self._gathered: list[bytes] = []
         self._gathered_bytes = 0
         self._is_busy = False  # the last write held several messages
         self._loop = asyncio.get_running_loop()
         self._exited = asyncio.Event()
-        self._finished = asyncio.Event()
         self._ending = False
 
     async def open(self, receiver: Receiver) -> None:
         self._receiver = receiver
-        self._stdout = Lines(self._environs.max_message_bytes, receiver.received, receiver.received_oversized)
+        messages = Lines(self._environs.max_message_bytes, receiver.received, receiver.received_oversized)
+        self._stdin = Input(self._begin_ending)
+        self._stdout = Output(messages, self._begin_ending)
+        self._stderr = Output(self._stderr_lines)
+        self._pipes = self._stdin, self._stdout, self._stderr
         # Shielded, so that a cancel between the fork and our learning its pid cannot lose the child.
         self._starting = spawn(self._start())
         if failure := await asyncio.shield(self._starting):
             raise failure
 
     def send(self, message: Message, tool: Raw | None = None) -> None:
-        stdin = self._stdin
+        stdin = self._stdin.transport
         if self._ending or stdin.is_closing():
             if self.revision is None:
                 return  # the handshake is about to hear of the exit, with its code and its last words
@@ -92,8 +95,8 @@ class Stdio(Transport, asyncio.SubprocessProtocol):
     def _flush(self) -> None:
         gathered, self._gathered, self._gathered_bytes = self._gathered, [], 0
         self._is_busy = len(gathered) > 2
-        if gathered and not self._stdin.is_closing():
-            self._stdin.writelines(gathered)
+        if gathered and not self._stdin.transport.is_closing():
+            self._stdin.transport.writelines(gathered)
 
     async def close(self) -> None:
         self._ending = True
@@ -102,12 +105,15 @@ class Stdio(Transport, asyncio.SubprocessProtocol):
         if self._process is None:
             return
         self._flush()
-        self._stdin.close()
-        await _wait(self._exited, GRACE_SECONDS)
+        stdin = self._stdin.transport
+        stdin.close()
+        await _wait(GRACE_SECONDS, self._exited)
         await self._reaper.end(self._process.get_pid(), self._mark)
-        await _wait(self._finished, _LAST_WORDS_SECONDS)
-        if self._stdin.get_write_buffer_size():
-            self._stdin.abort()
+        await self._await_last_words()
+        if stdin.get_write_buffer_size():
+            stdin.abort()
+        self._stdout.transport.close()
+        self._stderr.transport.close()
         self._process.close()
 
     async def _start(self) -> Failure | None:
@@ -124,43 +130,43 @@ class Stdio(Transport, asyncio.SubprocessProtocol):
             if program is None:
                 return Failure("unavailable", _not_found(mask(command.program), None if is_path else env["PATH"]))
             self._mark = env[INSTANCE_VARIABLE] = self._reaper.new_mark()
-            process, _ = await asyncio.get_running_loop().subprocess_exec(
-                lambda: self, program, *command.args, env=env, cwd=command.cwd, start_new_session=True
-            )
+            process = await self._spawn(program, env)
         except (OSError, ValueError) as error:
+            self._ending = True
             return Failure("unavailable", mask(f"`{command.program}` could not be run: {error}"))
         self._process, self.pid = process, process.get_pid()
-        self._stdin = cast(asyncio.WriteTransport, process.get_pipe_transport(0))
         self._reaper.started(self.pid)
         return None
 
-    def pipe_data_received(self, fd: int, data: bytes) -> None:
-        rest = feed_fairly((self._stdout if fd == 1 else self._stderr).feed, data)
-        if rest and self._process and not self._exited.is_set():
-            pipe = cast(asyncio.ReadTransport, self._process.get_pipe_transport(fd))
-            if not pipe.is_closing():
-                pipe.pause_reading()
-                self._resting.add(pipe)
-                asyncio.get_running_loop().call_later(rest, self._read_on)
-
-    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
-        if fd == 1:
-            self._stdout.flush()
-        if fd != 2:
-            self._begin_ending()
+    async def _spawn(self, program: str, env: Mapping[str, str]) -> asyncio.SubprocessTransport:
+        with contextlib.ExitStack() as their_ends, contextlib.ExitStack() as our_ends:
+            ends = []
+            for pipe in self._pipes:
+                ends.append(await pipe.open())
+                their_ends.callback(os.close, ends[-1])
+                our_ends.callback(pipe.transport.close)
+            process, _ = await self._loop.subprocess_exec(
+                lambda: self,
+                program,
+                *self._command.args,
+                stdin=ends[0],
+                stdout=ends[1],
+                stderr=ends[2],
+                env=env,
+                cwd=self._command.cwd,
+                start_new_session=True,
+            )
+            our_ends.pop_all()
+        return process
 
     def process_exited(self) -> None:
         self._exited.set()
-        self._read_on()
+        self._stdout.read_to_the_end()
+        self._stderr.read_to_the_end()
         self._begin_ending()
 
-    def connection_lost(self, exc: Exception | None) -> None:
-        self._finished.set()
-
-    def _read_on(self) -> None:
-        while self._resting:
-            if not (pipe := self._resting.pop()).is_closing():
-                pipe.resume_reading()
+    async def _await_last_words(self) -> None:
+        await _wait(_LAST_WORDS_SECONDS, self._exited, self._stdout.ended, self._stderr.ended)
 
     def _begin_ending(self) -> None:
         if not self._ending:
@@ -170,8 +176,8 @@ class Stdio(Transport, asyncio.SubprocessProtocol):
     async def _report_end(self) -> None:
         if self._starting:
             await self._starting
-        await _wait(self._finished, _LAST_WORDS_SECONDS)
-        self._stderr.flush()
+        await self._await_last_words()
+        self._stderr_lines.flush()
         said = "".join(f"\n  {self._environs.mask(line)[:_TAIL_LINE_LENGTH]}" for line in self._tail)
         reason = _exit_reason(self._process.get_returncode() if self._process else None)
         self._receiver.connection_lost(
@@ -205,8 +211,8 @@ def _exit_reason(code: int | None) -> str:
     return f"it exited with code {code}" if code >= 0 else f"it was ended by signal {-code} ({signal.strsignal(-code)})"
 
 
-async def _wait(event: asyncio.Event, seconds: float) -> None:
-    try:
-        await asyncio.wait_for(event.wait(), seconds)
-    except TimeoutError:
-        return
+async def _wait(seconds: float, *events: asyncio.Event) -> None:
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            for event in events:
+                await event.wait()

@@ -2,6 +2,8 @@ import json
 import os
 import signal
 
+import psutil
+
 from tests.support.project import alive, eventually, scripted
 from tests.support.wire import error_code, modern_meta, text
 
@@ -167,3 +169,28 @@ def test_a_session_names_new_instance_is_told_the_capabilities_of_the_caller_tha
     attached(project, session="s").initialize().call("a__echo", exit=1)
     refused = attached(project, session="s").initialize(elicitation={"url": {}}).call("a__echo")
     assert "Unrecognized field" in text(refused)
+
+
+def test_a_wrapper_script_can_open_its_streams_by_name(project):
+    server = scripted()
+    script = 'echo warming up >/dev/stderr && exec "$@" </dev/stdin >/dev/stdout'
+    project.write({"a": {"command": "sh", "args": ["-c", script, "sh", server["command"], *server["args"]]}})
+    assert alive(seen(project.wire().initialize())["pid"])
+    assert "warming up" in project.run("logs", "a").stdout
+
+
+def test_a_program_that_cannot_be_run_leaves_no_descriptor_open(project):
+    program = project.folder / "broken"
+    program.write_text("#!/no/such/interpreter\n")
+    program.chmod(0o755)
+    project.write({"a": {"command": str(program)}}).start()
+    daemon = psutil.Process(project.pid)
+
+    def fail_to_start():
+        assert "could not be run" in project.run("tools", "refresh", "a", code=None).stderr
+
+    fail_to_start()
+    before = daemon.num_fds()
+    for _ in range(3):
+        fail_to_start()
+    eventually(lambda: daemon.num_fds() <= before)
