@@ -158,7 +158,12 @@ class Remote(Transport):
         followed = (301, 302, 303, 307, 308) if method == "GET" else (307, 308)
         for _ in range(_MOST_REDIRECTS):
             request = self._client.build_request(method, url, headers=headers, content=body)
-            response = await self._client.send(request, stream=True)
+            try:
+                response = await self._client.send(request, stream=True)
+            except AttributeError as error:
+                if error.name != "getpeername":  # anyio asks a new socket for that, even if uvloop has closed it
+                    raise
+                raise httpx2.ConnectError("it reset the connection at once") from None
             if not response.has_redirect_location:
                 return response
             await response.aclose()

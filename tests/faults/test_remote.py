@@ -1,4 +1,6 @@
 import asyncio
+import socket
+import struct
 
 import pytest
 
@@ -158,3 +160,22 @@ async def test_a_modern_server_whose_era_was_fixed_by_initialize_is_started_afre
     rig.tables["modern"] = upstreams.stdio("modern")
     rig.reload()
     assert text(await (await rig.open()).call("modern#big", size=3)) == "xxx"
+
+
+async def test_a_connection_that_is_reset_as_it_opens_is_an_ordinary_failure(rig):
+    server, client = rig.add("json"), await rig.open()
+    assert seen(await client.call(server / "echo"))
+    port = server.listener.port
+    server.stop()
+
+    def reset(_, writer):
+        writer.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        writer.transport.abort()
+
+    # The moment that matters is short, so it takes many tries to hit it.
+    async with await asyncio.start_server(reset, "127.0.0.1", port):
+        for _ in range(100):
+            for result in await asyncio.gather(*(client.call(server / "echo") for _ in range(20))):
+                assert error_code(result) in ("unavailable", "outcome_unknown")
+                assert "could not be reached" in text(result) or "connection broke" in text(result)
+    assert "Traceback" not in rig.log()

@@ -156,7 +156,9 @@ class Soak:
             ledger.blame("memory", f"{warm['memory']} bytes became {end['memory']}")
         for log in self.rig.project.location.logs.glob("mcpgw.log*"):
             for traceback in log.read_text().split("Traceback")[1:]:
-                ledger.blame("tracebacks", json.dumps([line[30:] for line in traceback.splitlines()[:24]])[-580:])
+                lines = [line[30:] for line in traceback.splitlines()[1:]]
+                depth = next((n for n, line in enumerate(lines) if not line.startswith(" ")), len(lines))
+                ledger.blame("tracebacks", json.dumps(lines[: depth + 1])[-580:])  # its end names the error
 
     def _report(self, warm, end):
         return {
