@@ -1,10 +1,14 @@
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
 import pytest
 
 from tests.support.project import Project
+
+# A shell's background job ignores SIGINT, and the commands under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def new_home():

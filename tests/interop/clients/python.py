@@ -79,8 +79,14 @@ async def take_step(client, method, params):
 
 
 async def visit(route):
-    async with connected(route) as (client, opening):
-        return opening | {"steps": [await take_step(client, *step) for step in route["steps"]]}
+    seen = None
+    try:
+        async with connected(route) as (client, opening):
+            seen = opening | {"steps": [await take_step(client, *step) for step in route["steps"]]}
+    except* anyio.BrokenResourceError:  # the 1.x client raises it if any notification arrives while it closes
+        if seen is None or FLAVOUR != "1":
+            raise
+    return seen
 
 
 json.dump({name: anyio.run(visit, route) for name, route in JOB["routes"].items()}, sys.stdout)
