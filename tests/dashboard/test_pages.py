@@ -73,7 +73,7 @@ def test_a_link_signs_in_once_and_every_page_can_be_empty(project, page, browser
         other.goto(url)
         expect(other.get_by_role("heading")).to_contain_text("has been used")
     button(page, "Sign out").click()
-    expect(page.get_by_role("heading")).to_have_text("You are signed out")
+    expect(page.get_by_role("heading")).to_have_text(["You are signed out"])  # a list waits for the others to go
     page.goto(project.json("ui")["url"])
     expect(page.get_by_text("No servers yet")).to_be_visible()
     project.stop()
