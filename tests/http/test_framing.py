@@ -145,7 +145,7 @@ async def test_after_a_large_body_it_listens_for_the_close_that_cancels_the_call
 @pytest.mark.anyio
 async def test_cookies_on_several_lines_stay_apart():
     request, _ = received(head("any", "Cookie: a=1", "Cookie: b=2", "Content-Length: 0"))
-    assert request.header(b"cookie") == "a=1; b=2"
+    assert request.head.header(b"cookie") == "a=1; b=2"
 
 
 @pytest.mark.anyio

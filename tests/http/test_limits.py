@@ -172,7 +172,7 @@ async def test_a_stalled_client_is_cut_off_and_one_that_waits_is_not(sent):
     arrived = asyncio.Queue()
 
     def handle(request):
-        if request.path == "/wait":
+        if request.head.path == "/wait":
             arrived.put_nowait(request)
         else:
             request.response.whole(200, body=b"x" * 30 * 2**20)

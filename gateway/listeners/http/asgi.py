@@ -13,16 +13,17 @@ log = logging.getLogger("mcpgw")
 
 
 async def serve(app: ASGIApp, request: Request) -> None:
+    length = [] if request.length is None else [(b"content-length", b"%d" % request.length)]
     scope = {
         "type": "http",
         "asgi": {"version": "3.0", "spec_version": "2.3"},
         "http_version": "1.1",
         "scheme": "http",
-        "method": request.method.decode(),
-        "path": request.path,
+        "method": request.head.method.decode(),
+        "path": request.head.path,
         "root_path": "",
-        "query_string": request.query_string,
-        "headers": list(request.headers.items()),
+        "query_string": request.head.query_string,
+        "headers": [*request.head.headers.items(), *length],
         "server": request.source.address,
     }
     bridge, response = _Bridge(request), request.response

@@ -42,9 +42,9 @@ class Principals:
         yield from self.signed_in or ()
 
     def authenticate(self, request: Request) -> Principal:
-        given = request.headers.get(b"authorization")
-        if principal := self._by_header.get(given):
-            return principal
+        given = request.head.authorization
+        if given in self._by_header:
+            return self._by_header[given]
         if given is None:
             if self._anonymous:
                 return self._anonymous

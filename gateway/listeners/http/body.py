@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 
 from gateway.listeners.http.refusal import Refusal, past_limit
-from gateway.listeners.http.request import Request, media_type
+from gateway.listeners.http.request import Request
 from transports.protocol.failure import TooLarge
 from transports.protocol.framing import Bounded
 from transports.protocol.messages import Data, Malformed, Message, Oversized, decode_from_client, decode_or_split
@@ -13,8 +13,7 @@ _START_SECONDS = 0.25
 
 
 def require_json(request: Request) -> None:
-    kind = request.headers.get(b"content-type", b"")
-    if kind != b"application/json" and media_type(kind) != b"application/json":
+    if not request.head.is_json:
         raise Refusal(415, "Send the body with Content-Type: application/json.")
 
 
@@ -34,13 +33,15 @@ async def gather(request: Request, limit: int) -> None:
     """Wait until the request is complete, and leave its body to be taken. Raises Oversized."""
     if not request.is_complete:
         data, is_whole = await read(request, limit)
-        _require_within(data, is_whole, limit)
+        if not is_whole:
+            raise _oversized(data, limit)
         request.put_back(bytes(data))
 
 
 def message_in(data: Data, is_whole: bool, limit: int) -> Message | list[bytes]:
     """Raises Malformed."""
-    _require_within(data, is_whole, limit)
+    if not is_whole or len(data) > limit:
+        raise _oversized(data, limit)
     return decode_or_split(data, decode_from_client)
 
 
@@ -51,14 +52,13 @@ def refusal_of(error: Malformed) -> Refusal:
     return Refusal(400, error.reason, code=error.code, request_id=request_id)
 
 
-def _require_within(data: Data, is_whole: bool, limit: int) -> None:
-    if not is_whole or len(data) > limit:
-        raise Oversized(f"The request was not sent on: {TooLarge(limit).message}.", data)
+def _oversized(data: Data, limit: int) -> Oversized:
+    return Oversized(f"The request was not sent on: {TooLarge(limit).message}.", data)
 
 
 async def _start_of(request: Request) -> bytes:
     """It names the tool, for the call log. A client that has yet to send it is not kept waiting."""
-    if b"expect" not in request.headers:
+    if b"expect" not in request.head.headers:
         with contextlib.suppress(TimeoutError):
             return await asyncio.wait_for(request.next_piece(), _START_SECONDS) or b""
     return b""

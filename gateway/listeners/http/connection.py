@@ -9,6 +9,8 @@ from typing import cast
 
 import httptools
 
+from gateway.listeners.http.head import Head
+from gateway.listeners.http.known_heads import KnownHeads
 from gateway.listeners.http.request import Handler, Request
 from gateway.listeners.http.response import TEXT, HeadResponse, Response
 from transports.protocol.tasks import Soon
@@ -37,6 +39,8 @@ class Connection(asyncio.Protocol):
         self._siblings = siblings
         self._soon = soon
         self._parser = httptools.HttpRequestParser(self)
+        self._known_heads = KnownHeads()
+        self._is_between_requests = True  # as far as the parser has read
         self._requests: deque[Request] = deque()  # only the first is answered
         self._is_answering = False
         self._incoming: Request | None = None  # its head has come, and its body has not ended
@@ -67,31 +71,35 @@ class Connection(asyncio.Protocol):
     def connection_lost(self, exc: Exception | None) -> None:
         self._siblings.discard(self)
         self._is_mute = True
+        self._known_heads.clear()
         self._drop_requests()
         self.resume_writing()
 
     def data_received(self, data: bytes) -> None:
         if self._is_deaf:
             return
-        if not (self._unparsed or self._incoming) and data.find(b"h2c") >= 0:
-            # Java's client offers HTTP/2 on every request, and the parser drops the body of a request that does.
-            head, gap, body = data.partition(b"\r\n\r\n")
-            data = _H2C_OFFER.sub(b"", head) + gap + body
-        self._received += len(data)
-        self._unparsed += len(data)
-        self._may_be_too_large = self._unparsed > MAX_HEAD_BYTES
-        try:
-            self._parser.feed_data(data)
-        except httptools.HttpParserUpgrade:
-            self._close_after_responses()
-        except httptools.HttpParserError as error:
-            self._refuse(*(_HEAD_TOO_LARGE if isinstance(error.__context__, OverflowError) else _NOT_HTTP))
-        if self._unparsed > MAX_HEAD_BYTES:
-            self._refuse(*_HEAD_TOO_LARGE)
+        size = len(data)
+        self._received += size
+        may_be_known = self._is_between_requests and not self._requests and size <= _SMALL_BODY_BYTES
+        if may_be_known:
+            head, body = self._known_heads.find(data)
+            if head is not None:
+                request = Request(self, head, Response(self, False, True), len(body))
+                request.pieces.append(body)
+                request.is_complete = True
+                self._requests.append(request)
+                self._hand_on(request)
+                return
+        self._parse(data)
+        if may_be_known and self._is_between_requests and len(self._requests) == 1:
+            self._remember(data, self._requests[0])
         if len(self._requests) > MAX_PIPELINED:
             self.abort()
         elif self._requests:
             self._serve()
+
+    def on_message_begin(self) -> None:
+        self._is_between_requests = False
 
     def on_url(self, part: bytes) -> None:
         self._target += part
@@ -118,7 +126,8 @@ class Connection(asyncio.Protocol):
             response: Response = HeadResponse(self, is_last, is_chunked=False)
         else:
             response = Response(self, is_last, is_current)
-        self._incoming = request = Request(self, method, self._target, headers, self._repeated, response)
+        length = _number_in(headers.pop(b"content-length", None))
+        self._incoming = request = Request(self, Head(method, self._target, headers, self._repeated), response, length)
         self._requests.append(request)
         if b"expect" in headers and is_current:
             self._awaits_continue = request
@@ -140,6 +149,7 @@ class Connection(asyncio.Protocol):
         self._headers.clear()
         self._repeated = ()
         self._unparsed = 0
+        self._is_between_requests = True
 
     def read_on(self, request: Request) -> None:
         if self._awaits_continue is request:
@@ -148,17 +158,17 @@ class Connection(asyncio.Protocol):
         self._set_reading(True)
 
     def write(self, data: bytes) -> None:
-        """Writes go out together after this turn of the loop, since to wake a client costs more than to write."""
+        """Writes go out together after this turn of the loop, since to wake a client costs more than to write.
+
+        It is also then that a response which has ended makes way for the next.
+        """
         if self._is_mute:
             return
-        if len(self._gathered) + len(data) > _GATHERED_BYTES:
+        if len(data) > _GATHERED_BYTES:
+            self._flush()  # to add to it would copy
+        self._gathered += data
+        if len(self._gathered) > _GATHERED_BYTES:
             self._flush()
-            self._send(data)
-        else:
-            self._gathered += data
-        self.settle_soon()
-
-    def settle_soon(self) -> None:
         if not self._is_settling:
             self._is_settling = True
             self._soon.call(self._settle)
@@ -175,7 +185,7 @@ class Connection(asyncio.Protocol):
         self._last_seen = None
         if room:
             room.set()
-            self.settle_soon()
+            self.write(b"")
 
     def unread(self) -> int:
         return self.transport.get_write_buffer_size()
@@ -201,47 +211,68 @@ class Connection(asyncio.Protocol):
             self.abort()
         self._last_seen = seen
 
+    def _parse(self, data: bytes) -> None:
+        if self._is_between_requests and data.find(b"h2c") >= 0:
+            # Java's client offers HTTP/2 on every request, and the parser drops the body of a request that does.
+            head, gap, body = data.partition(b"\r\n\r\n")
+            data = _H2C_OFFER.sub(b"", head) + gap + body
+        self._unparsed += len(data)
+        self._may_be_too_large = self._unparsed > MAX_HEAD_BYTES
+        try:
+            self._parser.feed_data(data)
+        except httptools.HttpParserUpgrade:
+            self._close_after_responses()
+        except httptools.HttpParserError as error:
+            self._refuse(*(_HEAD_TOO_LARGE if isinstance(error.__context__, OverflowError) else _NOT_HTTP))
+        if self._unparsed > MAX_HEAD_BYTES:
+            self._refuse(*_HEAD_TOO_LARGE)
+
+    def _remember(self, data: bytes, request: Request) -> None:
+        if request.head.method == b"POST" and request.length and not request.response.is_last:
+            self._known_heads.add(data, request.head, b"".join(request.pieces))
+
     def _serve(self) -> None:
         request = self._requests[0]
         if self._is_answering:
             request.wake()
         elif request.is_complete or not _is_small(request):
-            self._is_answering = True
-            try:
-                self._handler(request)
-            except Exception:
-                log.exception("An HTTP request failed")
-                self.abort()
+            self._hand_on(request)
         # Once the body is whole, only reading tells that the client has closed, which cancels its call.
         if len(self._requests) > 1 or (request.buffered > _SMALL_BODY_BYTES and not request.is_complete):
             self._set_reading(False)
 
-    def _send(self, data: bytes) -> None:
-        # uvloop would raise, in the moment before we hear that the client has gone.
-        if not self.transport.is_closing():
-            self.transport.write(data)
+    def _hand_on(self, request: Request) -> None:
+        self._is_answering = True
+        try:
+            self._handler(request)
+        except Exception:
+            log.exception("An HTTP request failed")
+            self.abort()
 
     def _flush(self) -> None:
-        if gathered := self._gathered:
-            self._gathered = b""
-            self._send(gathered)
+        # uvloop would raise, in the moment before we hear that the client has gone.
+        if self._gathered and not self.transport.is_closing():
+            self.transport.write(self._gathered)
+        self._gathered = b""
 
     def _settle(self) -> None:
         """Send what was written, and go on to the next request if that ended a response."""
         self._is_settling = False
         self._flush()
-        if not self._requests or not self._requests[0].response.has_ended or self._room:
+        requests = self._requests
+        if not requests or not requests[0].response.has_ended or self._room:
             return
-        request = self._requests.popleft()
+        request = requests.popleft()
         self._is_answering = False
-        request.response.set_done(was_cut=self._is_mute or self.transport.is_closing())
-        request.wake()
+        request.response.set_done(self._is_mute or self.transport.is_closing())
+        if not request.is_complete:
+            request.wake()
         if not self._is_reading:
             self._set_reading(True)
         # A client that was never told to go on may or may not send its body.
         if request.response.is_last or self._awaits_continue is request:
             self._close(is_still_sending=not request.is_complete)
-        elif self._requests:
+        elif requests:
             self._serve()
 
     def _set_reading(self, is_reading: bool) -> None:
@@ -284,7 +315,12 @@ class Connection(asyncio.Protocol):
 def _is_small(request: Request) -> bool:
     """Many clients write a head and its body apart. To wait for the body here is cheaper than in a task."""
     length = request.length
-    return length is not None and length <= _SMALL_BODY_BYTES and b"expect" not in request.headers
+    return length is not None and length <= _SMALL_BODY_BYTES and b"expect" not in request.head.headers
+
+
+def _number_in(header: bytes | None) -> int | None:
+    """The parser takes more leading zeros than `int` does."""
+    return None if header is None else int(header.lstrip(b"0").strip() or 0)
 
 
 def _size_of(target: bytes, headers: dict[bytes, bytes]) -> int:

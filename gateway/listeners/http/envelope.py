@@ -10,8 +10,6 @@ from transports.http.routing_headers import PLAIN_VALUE, TARGET_KEY, mirrors_arg
 from transports.protocol import revisions
 from transports.protocol.messages import Json, Message, read, request_id_of
 
-VERSION_HEADER = b"mcp-protocol-version"
-
 
 class _Meta(Struct):
     revision: Any = field(name=revisions.META_REVISION, default=UNSET)
@@ -25,7 +23,7 @@ def claims_modern(message: Message) -> bool:
 
 def check_envelope(request: Request, message: Message) -> None:
     meta = read(message.params, "_meta", _Meta)
-    revision = request.header(VERSION_HEADER)
+    revision = request.head.revision
     if meta is None or meta.revision is UNSET:
         check_revision(revision, message)  # a legacy client with a bad header, perhaps
     if meta is None or meta.revision is UNSET or not isinstance(meta.capabilities, dict):
@@ -33,7 +31,7 @@ def check_envelope(request: Request, message: Message) -> None:
         raise Refusal(400, text, code=revisions.INVALID_PARAMS, request_id=request_id_of(message))
     if revision is None or revision != meta.revision:
         raise _mismatch(message, "MCP-Protocol-Version is missing, or is not the version in params._meta.")
-    if request.header(b"mcp-method") != message.method:
+    if request.head.header(b"mcp-method") != message.method:
         raise _mismatch(message, "Mcp-Method is missing, or is not the request's method.")
     check_revision(revision, message)
 
@@ -57,7 +55,7 @@ def target_of(message: Message) -> str | None:
 
 def check_target(request: Request, message: Message, target: str, tool: Raw | None) -> None:
     """Raises RulesNotLoaded."""
-    named = request.header(b"mcp-name")
+    named = request.head.header(b"mcp-name")
     if named == target and PLAIN_VALUE.fullmatch(target) and not mirrors_arguments(tool):
         return
     require_header_rules()
@@ -66,7 +64,7 @@ def check_target(request: Request, message: Message, target: str, tool: Raw | No
     if not (named or "").isascii() or inbound.decode_header_value(named) != target:
         raise _mismatch(message, "Mcp-Name is missing, or is not the name or the URI in the request.")
     if tool is not None:
-        headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in request.headers.items()}
+        headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in request.head.headers.items()}
         if not all(value.isascii() for name, value in headers.items() if name.startswith("mcp-param-")):
             raise _mismatch(message, "An Mcp-Param header is not ASCII. Send its value in the base64 form.")
         arguments = read(message.params, "arguments", Json) or {}

@@ -97,9 +97,9 @@ class Forward:
     def _send(self, connection: Connection) -> None:
         request = self._request
         body = b"".join(request.pieces)
-        target = _target(request.path, request.query_string)
-        headers = self._holder.head + _lines(request.headers, _NOT_SENT_ON)
-        head = b"%b %b HTTP/1.1\r\n%bcontent-length: %d\r\n\r\n" % (request.method, target, headers, len(body))
+        target = _target(request.head.path, request.head.query_string)
+        headers = self._holder.head + _lines(request.head.headers, _NOT_SENT_ON)
+        head = b"%b %b HTTP/1.1\r\n%bcontent-length: %d\r\n\r\n" % (request.head.method, target, headers, len(body))
         self._connection = connection
         self._holder.open.add(self)
         # To close the response is how a client cancels.

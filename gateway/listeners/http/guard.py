@@ -48,22 +48,27 @@ class Guard:
         )
 
     def serve(self, request: Request) -> None:
-        headers = request.headers
-        asked = headers.get(b"host", b""), headers.get(b"origin"), request.source.address
+        head = request.head
+        if head.approved_by is self:
+            self._handler(request)
+            return
+        asked = head.headers.get(b"host", b""), head.headers.get(b"origin"), request.source.address
         try:
-            if request.repeated:
-                _refuse_repeats(request.repeated)
+            if head.repeated:
+                _refuse_repeats(head.repeated)
             handler = self._approved.get(asked) or self._approve(*asked)
         except Refusal as refusal:
             refusal.send_to(request.response)
         else:
+            if handler is self._handler:
+                head.approved_by = self
             handler(request)
 
     def _with_cors(self, request: Request) -> None:
-        if request.method == b"OPTIONS" and b"access-control-request-method" in request.headers:
+        if request.head.method == b"OPTIONS" and b"access-control-request-method" in request.head.headers:
             spawn(asgi.serve(self._preflight, request))
         else:
-            request.response.headers = _CORS_HEADERS % request.headers[b"origin"]
+            request.response.headers = _CORS_HEADERS % request.head.headers[b"origin"]
             self._handler(request)
 
     def _approve(self, raw_host: bytes, raw_origin: bytes | None, server: tuple[str, int]) -> Handler:

@@ -156,10 +156,10 @@ class HttpListener:
         self._guard.serve(request)
 
     def _route(self, request: Request) -> None:
-        if self._replica and self._replica.is_cut_off and request.path != "/healthz":
+        if self._replica and self._replica.is_cut_off and request.head.path != "/healthz":
             _cut_off().send_to(request.response)
             return
-        path = request.path.removesuffix("/")
+        path = request.head.path.removesuffix("/")
         endpoint = self._behind_token.get(path)
         if endpoint is None and (found := _ONE_SERVER.fullmatch(path)):
             endpoint, request.server = self._behind_token["/mcp"], found[1]
@@ -186,27 +186,27 @@ class HttpListener:
                 self._route(request)
 
     def _serve_openly(self, request: Request) -> None:
-        if request.path == "/healthz" and request.method in _READING:
+        if request.head.path == "/healthz" and request.head.method in _READING:
             request.response.whole(200, TEXT, b"ok\n")
-        elif request.path == "/healthz":
+        elif request.head.path == "/healthz":
             wrong_method("GET, HEAD").send_to(request.response)
-        elif request.path == "/readyz" and self._public:
+        elif request.head.path == "/readyz" and self._public:
             is_draining = self._replica and self._replica.is_draining
             request.response.whole(503 if is_draining else 200, TEXT, b"draining\n" if is_draining else b"ready\n")
-        elif request.path == "/ui":
+        elif request.head.path == "/ui":
             request.response.whole(307, b"location: /ui/\r\n")
-        elif request.path.startswith("/ui/"):
+        elif request.head.path.startswith("/ui/"):
             # A second guard, since the origins that may call tools have no business with the dashboard.
             names = _own_names(self._settings) if self._settings else ()
             Guard(self._dashboard.serve, names, public=self._public).serve(request)
-        elif self._sign_in and request.path.startswith(self._sign_in.paths):
+        elif self._sign_in and request.head.path.startswith(self._sign_in.paths):
             self._sign_in.serve(request)
         else:
             text = "Nothing is here. MCP is at /mcp, and at /sse for clients of HTTP+SSE."
             Refusal(404, text).send_to(request.response)
 
     async def _serve_metrics(self, relay: Relay, principal: Principal, request: Request) -> None:
-        if request.method not in _READING:
+        if request.head.method not in _READING:
             raise wrong_method("GET, HEAD")
         if principal.user:
             raise Refusal(403, "The metrics are about all users, so they need a service's token.")

@@ -8,10 +8,10 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from functools import partial
 
-from gateway.listeners.http import body, envelope, sse, streamable
+from gateway.listeners.http import body, sse
 from gateway.listeners.http.forwarding import MISDIRECTED, PROOF_HEADER, Forward, Holder
 from gateway.listeners.http.named_clients import NamedClients
-from gateway.listeners.http.principal import Principal, session_name
+from gateway.listeners.http.principal import Principal
 from gateway.listeners.http.refusal import Refusal, past_limit
 from gateway.listeners.http.request import Later, Request
 from gateway.relay.relay import Relay
@@ -41,17 +41,17 @@ class Placement:
         self._proofs: set[bytes] = set()
 
     def serve(self, endpoint: Endpoint, relay: Relay, principal: Principal, request: Request) -> Later | None:
-        if PROOF_HEADER in request.headers:
-            self._check_proof(request.headers[PROOF_HEADER])
-        if request.method not in _FORWARDED_METHODS:
+        if PROOF_HEADER in request.head.headers:
+            self._check_proof(request.head.headers[PROOF_HEADER])
+        if request.head.method not in _FORWARDED_METHODS:
             return endpoint(relay, principal, request)
-        is_legacy = request.headers.get(envelope.VERSION_HEADER) in streamable.LEGACY
+        is_legacy = request.head.is_legacy
         if is_legacy and (session_id := _session_id(request)):
             holder_id = session_id.partition(".")[0]
             if holder_id == self._team.id or holder_id == session_id:
                 return endpoint(relay, principal, request)
             return self._go(holder_id, principal, request, partial(self._find_session, holder_id, request))
-        name = session_name(request)
+        name = request.head.session_name()
         if is_legacy and not name:
             return endpoint(relay, principal, request)
         known = self._named.holder(principal, name)
@@ -70,7 +70,7 @@ class Placement:
     ) -> Later | None:
         """Forward it at once if all is known. `find` takes the slow way, and is told who has turned it away."""
         holder = self._holders.get(holder_id or "")
-        if holder is None or not request.is_complete or PROOF_HEADER in request.headers:
+        if holder is None or not request.is_complete or PROOF_HEADER in request.head.headers:
             return find(None)
         Forward(holder, request, lambda: spawn(self._finish(find(holder_id), principal, request))).start()
         return None
@@ -101,7 +101,7 @@ class Placement:
 
     async def _try(self, holder_id: str, request: Request) -> bool:
         """False if that replica has not taken it."""
-        if PROOF_HEADER in request.headers:
+        if PROOF_HEADER in request.head.headers:
             raise Refusal(MISDIRECTED, "This replica does not hold that client.")
         await body.gather(request, self._relay.servers.settings.max_message_bytes)
         holder = await self._holder(holder_id)
@@ -144,9 +144,9 @@ class Placement:
 
 
 def _session_id(request: Request) -> str | None:
-    if request.path.startswith(sse.MESSAGES_PATH):
-        return request.query("session_id")
-    return request.header(streamable.SESSION_HEADER)
+    if request.head.path.startswith(sse.MESSAGES_PATH):
+        return request.head.query("session_id")
+    return request.head.session_id
 
 
 async def _asking_database(answer: Awaitable[T]) -> T:

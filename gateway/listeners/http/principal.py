@@ -132,7 +132,7 @@ class Principal:
         self.require_alive()
         caller = self._stateless_caller if stateless else self._caller
         caller = caller.at_server(request.server)
-        name = session_name(request)
+        name = request.head.session_name()
         if not name:
             return caller
         if len(name) > MAX_SESSION_NAME:
@@ -185,7 +185,7 @@ class Principal:
         """The session of a request that has none. Tool calls take turns on one, which remembers their routes."""
         self.require_alive()
         self._admit(stream)
-        key = request.server, session_name(request)
+        key = request.server, request.head.session_name()
         spares = self._spare_sessions.get(key) if is_tool_call else None
         session = spares.pop() if spares else self._relay.open_session(self.caller(request, stateless=True), Nowhere())
         self._streams[stream] = session
@@ -232,10 +232,6 @@ class Principal:
         while self._spare_sessions:
             for session in self._spare_sessions.popitem()[1]:
                 session.close()
-
-
-def session_name(request: Request) -> str | None:
-    return request.header(b"mcpgw-session") or request.query("session")
 
 
 def _abandon(session: Session, reason: str) -> None:

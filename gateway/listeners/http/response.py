@@ -20,10 +20,8 @@ class Wire(Protocol):
 
     transport: asyncio.Transport
 
-    def write(self, data: bytes) -> None: ...
-
-    def settle_soon(self) -> None:
-        """Look again at whether the response has ended."""
+    def write(self, data: bytes) -> None:
+        """Soon after each, even an empty one, it looks at whether the response has ended."""
 
     async def drained(self) -> None: ...
 
@@ -56,7 +54,6 @@ class Response:
         length = b"" if status in _NO_BODY else b"content-length: %d\r\n" % len(body)
         self._write_parts(self._head(status, headers + length), body, b"")
         self.has_ended = True
-        self.wire.settle_soon()
 
     def begin(self, status: int, headers: bytes) -> None:
         if not (self.has_begun or self.has_ended):
@@ -74,9 +71,7 @@ class Response:
     def end(self) -> None:
         if not self.has_ended:
             self.has_ended = True
-            if self.is_chunked:
-                self.wire.write(b"0\r\n\r\n")
-            self.wire.settle_soon()
+            self.wire.write(b"0\r\n\r\n" if self.is_chunked else b"")
 
     def unread(self) -> int:
         return self.wire.transport.get_write_buffer_size()
@@ -85,7 +80,7 @@ class Response:
         self.has_ended = True
         self.wire.transport.abort()
 
-    def set_done(self, *, was_cut: bool) -> None:
+    def set_done(self, was_cut: bool) -> None:
         self.has_ended = True
         self.was_cut = was_cut
         callbacks, self._callbacks = self._callbacks, None

@@ -1,9 +1,10 @@
 """The response to a request in a session. A quick reply is plain JSON, and any other is a resumable stream."""
 
+from gateway.listeners.http.head import SESSION_HEADER
 from gateway.listeners.http.principal import HttpSession
 from gateway.listeners.http.request import Request
 from gateway.listeners.http.resumption import CallStream, can_prime
-from gateway.listeners.http.stream import KEEP_ALIVE_SECONDS, Answer
+from gateway.listeners.http.stream import KEEP_ALIVE_SECONDS, Answer, Stream
 from transports.protocol.messages import Id, Message, request_id_of
 
 # Counted by the daemon's ticks, so that a quick call sets no timer.
@@ -13,12 +14,11 @@ _TAKES_ONLY_SMALL_EVENTS = b"python-httpx2/"
 
 
 class SessionAnswer(Answer):
-    stream: CallStream | None = None
     _first_tick: float | None = None
 
-    def __init__(self, request: Request, backlog: int, session: HttpSession, request_id: Id | None) -> None:
-        Answer.__init__(self, request, backlog, session)
-        self._headers = request.headers
+    def __init__(self, request: Request, limit: int, session: HttpSession, request_id: Id | None) -> None:
+        Stream.__init__(self, request, limit)
+        self.stream: CallStream | None = None
         self._session = session
         self._request_id = request_id
 
@@ -27,12 +27,12 @@ class SessionAnswer(Answer):
         if stream is None:
             if message.method is None:
                 self.finish(message)
-            elif self.is_over or not self._takes_events:
-                super().send(message)
+            elif self.is_over or not self._head.takes_events:
+                self._send_unkept(message)
             else:
                 self._open_stream().send(message)
         elif message.method is not None and self._needs_detour(stream, message):
-            super().send(message)
+            self._send_unkept(message)
         else:
             stream.send(message)
 
@@ -42,12 +42,19 @@ class SessionAnswer(Answer):
         self.end()
 
     def tick(self, now: float) -> None:
-        if self.stream is None and self._takes_events and not self.is_over:
+        if self.stream is None and self._head.takes_events and not self.is_over:
             if self._first_tick is None:
                 self._first_tick = now
             if now - self._first_tick >= self._patience() and can_prime(self._session.inner.revision):
                 self._open_stream()
         super().tick(now)
+
+    def _send_unkept(self, message: Message) -> None:
+        """A server's request that this response cannot carry goes by the session."""
+        if self._head.takes_events and not self.is_over:
+            super().send(message)
+        elif request_id_of(message) is not None:
+            self._session.send(message)
 
     def _needs_detour(self, stream: CallStream, message: Message) -> bool:
         """The client may never resume, so a server's question takes the GET stream if one is open."""
@@ -56,7 +63,7 @@ class SessionAnswer(Answer):
         return request_id_of(message) is not None and not stream.is_connected and self._session.is_listening
 
     def _patience(self) -> float:
-        agent = self._headers.get(b"user-agent", b"")
+        agent = self._head.headers.get(b"user-agent", b"")
         return KEEP_ALIVE_SECONDS if agent.startswith(_TAKES_ONLY_SMALL_EVENTS) else _QUICK_SECONDS
 
     def _open_stream(self) -> CallStream:
@@ -70,9 +77,20 @@ class SessionAnswer(Answer):
 class Greeting(Answer):
     """The response to `initialize`. It names the session, unless the handshake has failed."""
 
-    def __init__(self, request: Request, backlog: int, session: HttpSession) -> None:
-        super().__init__(request, backlog)
+    def __init__(self, request: Request, limit: int, session: HttpSession) -> None:
+        super().__init__(request, limit)
         self._session = session
+        self._has_named_it = False
 
-    def _own_headers(self) -> bytes:
-        return f"mcp-session-id: {self._session.id}\r\n".encode() if self._session.inner.revision else b""
+    def begin(self) -> None:
+        self._name_session()
+        super().begin()
+
+    def finish(self, reply: Message | list[Message], status: int = 200) -> None:
+        self._name_session()
+        super().finish(reply, status)
+
+    def _name_session(self) -> None:
+        if self._session.inner.revision and not self._has_named_it:
+            self._has_named_it = True
+            self.response.headers += b"%b: %b\r\n" % (SESSION_HEADER, self._session.id.encode())

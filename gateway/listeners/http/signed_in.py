@@ -46,7 +46,7 @@ class SignedIn:
 
     def challenge(self, request: Request | None) -> bytes:
         """What a 401 adds, so that a client finds out where to sign in."""
-        path = request.path.removesuffix("/") if request else "/mcp"
+        path = request.head.path.removesuffix("/") if request else "/mcp"
         resource = {MESSAGES_PATH: "/sse", "/metrics": "/mcp"}.get(path, path)
         return f', resource_metadata="{self._users.url}/.well-known/oauth-protected-resource{resource}"'.encode()
 

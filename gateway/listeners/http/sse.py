@@ -2,7 +2,6 @@
 
 from functools import partial
 
-from gateway.listeners.backlog import most_unread
 from gateway.listeners.http import body
 from gateway.listeners.http.principal import Principal
 from gateway.listeners.http.refusal import Refusal, wrong_method
@@ -17,9 +16,9 @@ MESSAGES_PATH = "/messages"
 
 
 def open_stream(relay: Relay, principal: Principal, request: Request) -> None:
-    if request.method != b"GET":
+    if request.head.method != b"GET":
         raise wrong_method("GET", " A client of streamable HTTP must use /mcp.")
-    stream = Stream(request, most_unread(relay.servers.settings.max_message_bytes))
+    stream = Stream(request, relay.servers.settings.max_message_bytes)
     session = principal.open_session(request)
     request.response.when_done(partial(principal.close_session, session, "The client closed its stream."))
     principal.hold(stream, session)
@@ -28,9 +27,9 @@ def open_stream(relay: Relay, principal: Principal, request: Request) -> None:
 
 
 async def take_message(relay: Relay, principal: Principal, request: Request) -> None:
-    if request.method != b"POST":
+    if request.head.method != b"POST":
         raise wrong_method("POST")
-    named = request.query("session_id")
+    named = request.head.query("session_id")
     if not named:
         raise Refusal(400, "session_id is missing. Post to the URL in the `endpoint` event of /sse.")
     session = principal.session(named)

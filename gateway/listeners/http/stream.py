@@ -1,28 +1,33 @@
 """HTTP responses as channels of the relay: an event stream, and the answer to one POST."""
 
-from collections.abc import Mapping
-
-from gateway.listeners.backlog import BEHIND_BYTES, can_be_spared
+from gateway.listeners.backlog import BEHIND_BYTES, can_be_spared, most_unread
 from gateway.listeners.http.request import Request
 from gateway.listeners.http.response import JSON
-from gateway.relay.channel import Channel
-from transports.protocol.messages import Message, encode, read, request_id_of
+from transports.protocol import revisions
+from transports.protocol.messages import Message, encode, read
 
 KEEP_ALIVE_SECONDS = 15.0
 _STREAM_HEADERS = (
     b"content-type: text/event-stream\r\ncache-control: no-cache, no-transform\r\nx-accel-buffering: no\r\n"
 )
+_MODERN_STATUSES: dict[int | None, int] = {
+    revisions.METHOD_NOT_FOUND: 404,
+    revisions.HEADER_MISMATCH: 400,
+    revisions.MISSING_CAPABILITY: 400,
+    revisions.UNSUPPORTED_REVISION: 400,
+}
 
 
 class Stream:
-    """Server-sent events. The relay never waits, so a reader that falls `backlog` bytes behind is cut off."""
+    """Server-sent events. The relay never waits, so a reader that falls some messages of `limit` behind is cut off."""
 
     _quiet_since: float | None = None
 
-    def __init__(self, request: Request, backlog: int) -> None:
+    def __init__(self, request: Request, limit: int) -> None:
         self.response = request.response
         self.grant = request.grant
-        self._backlog = backlog
+        self._head = request.head
+        self._limit = limit
 
     @property
     def is_over(self) -> bool:
@@ -44,12 +49,12 @@ class Stream:
 
     def begin(self) -> None:
         if not self.response.has_begun:
-            self.response.begin(200, _STREAM_HEADERS + self._own_headers())
+            self.response.begin(200, _STREAM_HEADERS)
 
     def write(self, *parts: bytes) -> None:
         if self.is_over:
             return
-        if self.response.unread() > self._backlog:
+        if self.response.unread() > most_unread(self._limit):
             self.response.cut()
             return
         self.begin()
@@ -72,47 +77,34 @@ class Stream:
         while self.is_behind:
             await self.response.wire.drained()
 
-    def _own_headers(self) -> bytes:
-        return b""
-
 
 class Answer(Stream):
-    """The response to a POST: plain JSON if the reply is the first thing to arrive, and an event stream otherwise.
-
-    `detour` takes the server's requests that this response cannot carry. `statuses` maps error codes to HTTP's.
-    """
-
-    def __init__(
-        self,
-        request: Request,
-        backlog: int,
-        detour: Channel | None = None,
-        statuses: Mapping[int | None, int] | None = None,
-    ) -> None:
-        Stream.__init__(self, request, backlog)
-        self._detour = detour
-        self._statuses = statuses
-        self._takes_json, self._takes_events = request.accepts()
+    """The response to a POST: plain JSON if the reply is the first thing to arrive, and an event stream otherwise."""
 
     def send(self, message: Message) -> None:
         if message.method is None:
             self.finish(message)
-        elif self._takes_events and not self.is_over:
+        elif self._head.takes_events:
             super().send(message)
-        elif self._detour and request_id_of(message) is not None:
-            self._detour.send(message)
 
-    def finish(self, reply: Message | list[Message]) -> None:
-        if self._takes_json and not self.response.has_begun and reply != []:
-            status = 200
-            if self._statuses and isinstance(reply, Message) and reply.error:
-                status = self._statuses.get(read(reply.error, "code", int), 200)
-            self.response.whole(status, JSON + self._own_headers(), encode(reply))
+    def finish(self, reply: Message | list[Message], status: int = 200) -> None:
+        if self._head.takes_json and not self.response.has_begun and reply != []:
+            self.response.whole(status, JSON, encode(reply))
             return
         for message in reply if isinstance(reply, list) else [reply]:
             super().send(message)
         self.end()
 
     def tick(self, now: float) -> None:
-        if self._takes_events:
+        if self._head.takes_events:
             super().tick(now)
+
+
+class ModernAnswer(Answer):
+    """In this era some errors have a status of their own."""
+
+    def send(self, message: Message) -> None:
+        if message.error is None:
+            Answer.send(self, message)
+        else:
+            self.finish(message, _MODERN_STATUSES.get(read(message.error, "code", int), 200))

@@ -1,41 +1,33 @@
 """/mcp. A request's MCP-Protocol-Version tells the era: legacy requests belong to a session, modern ones to none."""
 
-from gateway.listeners.backlog import most_unread
+from msgspec import UNSET
+
 from gateway.listeners.http import body, envelope
+from gateway.listeners.http.head import SESSION_HEADER
 from gateway.listeners.http.principal import HttpSession, Principal
 from gateway.listeners.http.refusal import Busy, Refusal, wrong_method
 from gateway.listeners.http.request import Later, Request
 from gateway.listeners.http.response import JSON
 from gateway.listeners.http.resumption import Cursor
 from gateway.listeners.http.session_answer import Greeting, SessionAnswer
-from gateway.listeners.http.stream import Answer, Stream
+from gateway.listeners.http.stream import Answer, ModernAnswer, Stream
 from gateway.relay import batch
 from gateway.relay.caller import REMOTE_CLIENT
 from gateway.relay.relay import Relay
 from gateway.relay.session import Session
 from mcpgw.link import CLIENT_HEADER
 from transports.http.routing_headers import RulesNotLoaded, import_header_rules
-from transports.protocol import revisions
 from transports.protocol.failure import Failure
 from transports.protocol.messages import Data, Id, Malformed, Message, encode, request_id_of
 
-SESSION_HEADER = b"mcp-session-id"
-_CLIENT_HEADER = CLIENT_HEADER.lower().encode()
-LEGACY = {None, *(revision.encode() for revision in revisions.LEGACY)}
-_MODERN_STATUSES: dict[int | None, int] = {
-    revisions.METHOD_NOT_FOUND: 404,
-    revisions.HEADER_MISMATCH: 400,
-    revisions.MISSING_CAPABILITY: 400,
-    revisions.UNSUPPORTED_REVISION: 400,
-}
-
 
 def serve(relay: Relay, principal: Principal, request: Request) -> Later | None:
+    head = request.head
     limit = relay.servers.settings.max_message_bytes
-    if request.method != b"POST":
-        _listen_or_end(principal, request, most_unread(limit))
+    if head.method != b"POST":
+        _listen_or_end(principal, request, limit)
         return None
-    if not any(request.accepts()):
+    if not (head.takes_json or head.takes_events):
         raise Refusal(406, "Send Accept: application/json, text/event-stream.")
     body.require_json(request)
     if request.is_complete:
@@ -49,37 +41,34 @@ async def _read_first(principal: Principal, request: Request, limit: int) -> Non
 
 
 def _posted(principal: Principal, request: Request, data: Data, is_whole: bool, limit: int) -> Later | None:
-    is_legacy = request.headers.get(envelope.VERSION_HEADER) in LEGACY
-    session_id = request.header(SESSION_HEADER)
-    backlog = most_unread(limit)
+    head = request.head
     try:
         message = body.message_in(data, is_whole, limit)
     except Malformed as error:
-        if is_legacy and session_id and error.is_reply:
-            principal.session(session_id).could_not_read(error)
+        if head.is_legacy and head.session_id and error.is_reply:
+            principal.session(head.session_id).could_not_read(error)
         raise
     if isinstance(message, list):
-        if not is_legacy:
+        if not head.is_legacy:
             raise Refusal(400, "Send one JSON-RPC message in each POST: this revision has no batches.")
-        _batch(principal, _session(principal, request, session_id), request, message, backlog)
+        _batch(principal, _session(principal, request), request, message, limit)
         return None
     try:
-        if not is_legacy or (session_id is None and envelope.claims_modern(message)):
-            return _stateless(principal, request, message, backlog)
-        is_ours = _CLIENT_HEADER in request.headers
-        if is_ours and session_id is None:
+        if not head.is_legacy or (head.session_id is None and envelope.claims_modern(message)):
+            return _stateless(principal, request, message, limit)
+        if head.is_our_client and head.session_id is None:
             _open_for_our_client(principal, request, message)
-        elif message.method == "initialize" and request_id_of(message) is not None and not is_ours:
-            _initialize(principal, request, message, backlog)
+        elif message.method == "initialize" and request_id_of(message) is not None and not head.is_our_client:
+            _initialize(principal, request, message, limit)
         else:
-            _in_session(principal, _session(principal, request, session_id), request, message, backlog)
+            _in_session(principal, _session(principal, request), request, message, limit)
     except Busy as busy:
         principal.record_refusal(request, message, Failure("busy", str(busy)))
         raise
     return None
 
 
-def _initialize(principal: Principal, request: Request, message: Message, backlog: int) -> None:
+def _initialize(principal: Principal, request: Request, message: Message, limit: int) -> None:
     session = principal.open_session(request)
 
     def done() -> None:
@@ -87,7 +76,7 @@ def _initialize(principal: Principal, request: Request, message: Message, backlo
             principal.close_session(session, "The handshake failed.")
 
     request.response.when_done(done)
-    answer = Greeting(request, backlog, session)
+    answer = Greeting(request, limit, session)
     principal.hold(answer, session)
     session.inner.receive(message, answer)
 
@@ -101,23 +90,23 @@ def _open_for_our_client(principal: Principal, request: Request, message: Messag
     request.response.whole(200, JSON + b"%b: %b\r\n" % (SESSION_HEADER, session.id.encode()), encode(reply))
 
 
-def _in_session(principal: Principal, session: HttpSession, request: Request, message: Message, backlog: int) -> None:
+def _in_session(principal: Principal, session: HttpSession, request: Request, message: Message, limit: int) -> None:
     request_id = _id_to_answer(message)
     if request_id is None:
         session.inner.receive(message, session)
         request.response.whole(202)
         return
     # A closed response is no cancel in this era, so the call goes on without it.
-    answer = SessionAnswer(request, backlog, session, request_id)
+    answer = SessionAnswer(request, limit, session, request_id)
     principal.hold(answer, session)
     session.inner.receive(message, answer)
 
 
-def _batch(principal: Principal, session: HttpSession, request: Request, parts: list[bytes], backlog: int) -> None:
+def _batch(principal: Principal, session: HttpSession, request: Request, parts: list[bytes], limit: int) -> None:
     if refused := batch.refusal(session.inner, parts):
         request.response.whole(400, JSON, encode(refused))
         return
-    answer = Answer(request, backlog)
+    answer = Answer(request, limit)
     is_waiting = False
 
     def finish(replies: list[Message]) -> None:
@@ -131,17 +120,17 @@ def _batch(principal: Principal, session: HttpSession, request: Request, parts: 
     is_waiting = True
 
 
-def _stateless(principal: Principal, request: Request, message: Message, backlog: int) -> Later | None:
+def _stateless(principal: Principal, request: Request, message: Message, limit: int) -> Later | None:
     if message.method is None:
         raise Refusal(400, "A client sends no responses in this revision. Retry the request with inputResponses.")
     if _id_to_answer(message) is None:
-        envelope.check_revision(request.header(envelope.VERSION_HEADER), None)
+        envelope.check_revision(request.head.revision, None)
         request.response.whole(202)  # a cancel is a closed response, so no notification has a meaning
         return None
     envelope.check_envelope(request, message)
-    if message.method == "subscriptions/listen" and not request.accepts()[1]:
+    if message.method == "subscriptions/listen" and not request.head.takes_events:
         raise Refusal(406, "This request needs Accept: text/event-stream.", request_id=request_id_of(message))
-    answer = Answer(request, backlog, statuses=_MODERN_STATUSES)
+    answer = ModernAnswer(request, limit)
     session = principal.hold_stateless(answer, request, is_tool_call=message.method == "tools/call")
     try:
         _check_and_receive(session, request, message, answer)
@@ -166,22 +155,22 @@ def _check_and_receive(session: Session, request: Request, message: Message, ans
     session.receive(message, answer)
 
 
-def _listen_or_end(principal: Principal, request: Request, backlog: int) -> None:
-    if request.headers.get(envelope.VERSION_HEADER) not in LEGACY:
-        envelope.check_revision(request.header(envelope.VERSION_HEADER), None)
+def _listen_or_end(principal: Principal, request: Request, limit: int) -> None:
+    if not request.head.is_legacy:
+        envelope.check_revision(request.head.revision, None)
         raise wrong_method("POST")
-    if request.method not in (b"GET", b"DELETE"):
+    if request.head.method not in (b"GET", b"DELETE"):
         raise wrong_method("GET, POST, DELETE")
-    session = _session(principal, request, request.header(SESSION_HEADER))
-    if request.method == b"DELETE":
+    session = _session(principal, request)
+    if request.head.method == b"DELETE":
         principal.close_session(session, "The client ended its session.")
         request.response.whole(200)
         return
-    if not request.accepts()[1]:
+    if not request.head.takes_events:
         raise Refusal(406, "Send Accept: text/event-stream.")
-    stream = Stream(request, backlog)
+    stream = Stream(request, limit)
     principal.hold(stream, session)
-    if event_id := request.header(b"last-event-id"):
+    if event_id := request.head.header(b"last-event-id"):
         _resume(session, Cursor.parse(event_id), stream)
     else:
         stream.begin()
@@ -196,7 +185,8 @@ def _resume(session: HttpSession, cursor: Cursor, stream: Stream) -> None:
         stream.response.whole(204)
 
 
-def _session(principal: Principal, request: Request, session_id: str | None) -> HttpSession:
+def _session(principal: Principal, request: Request) -> HttpSession:
+    session_id = request.head.session_id
     if session_id is None:
         raise Refusal(400, "Mcp-Session-Id is missing. Send `initialize` first; a client of HTTP+SSE must use /sse.")
     session = principal.session(session_id)
@@ -206,6 +196,8 @@ def _session(principal: Principal, request: Request, session_id: str | None) -> 
 
 
 def _id_to_answer(message: Message) -> Id | None:
-    if message.method is not None and message.id is None:
+    if message.method is None or message.id is UNSET:
+        return None
+    if message.id is None:
         raise Refusal(400, "A request's id must be a string or a whole number, not null.")
-    return request_id_of(message)
+    return message.id
