@@ -3,12 +3,12 @@
 import re
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
-from operator import attrgetter
 from typing import Any
 
 from msgspec import DecodeError, Struct, json
+from msgspec.structs import astuple
 
-from gateway.relay.record import CallRecord
+from gateway.relay.record import CallRecord, DetailedRecord, UserRecord
 
 MOST_PAYLOAD_CHARACTERS = 16_384
 _MOST_TEXT_CHARACTERS = 1000
@@ -18,7 +18,7 @@ _URI_CREDENTIALS = re.compile(r"(?<=://)[^/@]*@|[?#].*", re.DOTALL)
 
 
 class Logged(Struct, array_like=True, gc=False):
-    """Stored by position, so a new field goes last and has a default."""
+    """Stored by position, so a new field goes last and has a default. The first are those of a `CallRecord`."""
 
     time: float
     seconds: float
@@ -59,7 +59,7 @@ class Logged(Struct, array_like=True, gc=False):
         return report | {key: _decoded(text) for key, text in payloads.items() if text is not None}
 
 
-_plain = attrgetter(*Logged.__struct_fields__[: Logged.__struct_fields__.index("reason")])
+_PLAIN_FIELDS = len(CallRecord.__struct_fields__)
 _encode = json.Encoder().encode
 _decode = json.Decoder(list[Logged]).decode
 
@@ -77,26 +77,22 @@ def decode(batch: bytes) -> list[Logged]:
 
 
 def encode(records: Sequence[CallRecord]) -> bytes:
-    return _encode(list(map(_row, records)))
+    return _encode([record if type(record) is CallRecord else _row(record) for record in records])
 
 
-def _row(record: CallRecord) -> object:
-    has_payloads = record.arguments or record.result
-    if record.reason or record.rule or record.traceparent or has_payloads or record.method != "tools/call":
-        return _in_full(record)
-    if record.user is None:
-        return _plain(record)
-    logged = Logged(*_plain(record))
-    logged.user = record.user
+def _row(record: CallRecord) -> Logged:
+    logged = Logged(*astuple(record)[:_PLAIN_FIELDS])
+    if isinstance(record, UserRecord):
+        logged.user = record.user
+    if isinstance(record, DetailedRecord):
+        _add_details(logged, record)
     return logged
 
 
-def _in_full(record: CallRecord) -> Logged:
+def _add_details(logged: Logged, record: DetailedRecord) -> None:
     mask = record.mask
-    logged = Logged(*_plain(record))
     logged.rule = record.rule
     logged.approver = record.approver
-    logged.user = record.user
     if record.method != "tools/call":
         logged.name = mask(_URI_CREDENTIALS.sub("", record.name[:_MOST_TEXT_CHARACTERS]))
     if record.reason:
@@ -105,7 +101,6 @@ def _in_full(record: CallRecord) -> Logged:
         logged.trace_id = found[1]
     logged.arguments = _payload(record.arguments, mask)
     logged.result = _payload(record.result, mask)
-    return logged
 
 
 def _payload(value: Any, mask: Callable[[str], str]) -> str | None:

@@ -55,7 +55,6 @@ HELD, QUEUED, SENT, ASKING, DETACHED, ENDED = Phase
 
 class Call:
     server: Server  # once it is submitted
-    ruling = UNRULED
     has_offered_link = False  # in an earlier request, to which this is the retry
 
     def __init__(self, request: Request, name: str | None = None) -> None:
@@ -73,6 +72,7 @@ class Call:
         self.began = time.monotonic()
         self.deadline = math.inf
         self.route: Route | None = None
+        self.ruling = UNRULED
         self.instance: Instance | None = None
         self.lifetime: Lifetime | None = None  # of the instance in which its tool ran, if that keeps state
         self.rounds = 0  # how often a modern server has asked for input
@@ -116,10 +116,12 @@ class Call:
         self._queue()
 
     def submit_cleared(self, clearance: Clearance) -> None:
-        self.server, self.route, self.tool, live = clearance[:4]
+        self.server = clearance.server
+        self.route = clearance.route
+        self.tool = clearance.tool
         self.session.relay.admit(self)
-        self.instance = live.instance
-        self.instance.hold(self)
+        self.instance = instance = clearance.live.instance
+        instance.hold(self)
         if clearance.listed:
             try:
                 for rule in clearance.route.rules:
@@ -127,7 +129,7 @@ class Call:
             except Postponed as postponed:
                 self._postpone(postponed.work)
                 return
-        self._transmit(self.instance)
+        self._transmit(instance)
 
     @cached_property
     def _preflight(self) -> Preflight:
@@ -289,7 +291,9 @@ class Call:
             return
         self.phase = ENDED
         try:
-            self._clean_up(was_answered=isinstance(outcome, Message))
+            if self.questions or self._parked_as:
+                self._stop_asking(was_answered=isinstance(outcome, Message))
+            self._release()
             reply = delivery.reply_for(self, outcome)
         except Exception:
             log.exception("A call's outcome could not be passed on")
@@ -493,13 +497,10 @@ class Call:
         log.exception("A server's reply could not be passed on")
         self.end(Failure("outcome_unknown", INTERNAL_FAILURE))
 
-    def _clean_up(self, *, was_answered: bool) -> None:
-        if self.questions:
-            for question in list(self.questions.values()):
-                question.call_ended(was_answered=was_answered)
-        if self._parked_as:
-            self._unpark()
-        self._release()
+    def _stop_asking(self, *, was_answered: bool) -> None:
+        for question in list(self.questions.values()):
+            question.call_ended(was_answered=was_answered)
+        self._unpark()
 
     def _release(self) -> None:
         if self._work and self._work is not asyncio.current_task():

@@ -1,6 +1,8 @@
 """Remembers that a call to a tool was routed and passed its checks, so that the next one need not repeat them."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from gateway.catalog.live import LiveList
 from gateway.relay.preflight import level_to_set
@@ -17,7 +19,7 @@ if TYPE_CHECKING:
 _MOST_REMEMBERED = 256
 
 
-class Clearance(NamedTuple):
+class Clearance(Struct):
     server: Server
     route: Route
     tool: Tool  # as its instance lists it
@@ -48,15 +50,14 @@ class Clearances:
         clearance = self._by_name.get(name)
         if clearance is None:
             return None
-        _, _, _, live, entry, client_info, generation, listed = clearance
-        session, instance = request.session, live.instance
-        if generation != session.scope.generation or client_info is not request.client_info:
+        session, live = request.session, clearance.live
+        if clearance.generation != session.scope.generation or clearance.client_info is not request.client_info:
             return None
-        if instance.slot.instance is not instance or live.tools is not entry or (listed and live.tools_fetch):
+        if live.instance.slot.instance is not live.instance or live.tools is not clearance.entry:
             return None
-        if session.notifications.subscribing or "requestState" in request.params or "task" in request.params:
+        if session.notifications.subscribing or (clearance.listed and live.tools_fetch):
             return None
-        return None if request.log_level and level_to_set(request, instance) else clearance
+        return None if request.log_level and level_to_set(request, live.instance) else clearance
 
     def clear(self) -> None:
         """When any list has changed, since a name may now mean another server's tool."""

@@ -27,8 +27,6 @@ _ROUTING_SECONDS = 1  # for a subscription to find its server
 
 
 class Notifications:
-    # The latest change of subscriptions, while it is under way.
-    subscribing: asyncio.Task[None] | None = None
     # A legacy client can be sent anything at any time, once its handshake is done.
     is_open = False
     _subscribing_since = 0.0
@@ -36,6 +34,7 @@ class Notifications:
 
     def __init__(self, session: "Session") -> None:
         self._session = session
+        self.subscribing: asyncio.Task[None] | None = None  # the latest change of subscriptions, while it is under way
         self._subscribers: dict[Subscriber, None] = {}
         self._changed: dict[str, None] = {}
 

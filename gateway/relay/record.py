@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Raw, Struct
+from msgspec.structs import astuple
 
 from gateway.relay import routing
 from gateway.relay.outcome import Cancelled, Outcome, OwnResult, ServerFailure
@@ -22,7 +23,9 @@ UNKNOWN = "(unknown)"  # stands for the server of a call that was refused before
 _LONGEST_NAME = 200
 
 
-class CallRecord(Struct, gc=False):
+class CallRecord(Struct, array_like=True, gc=False):
+    """All there is to tell of most calls. The log stores it as it is, by position."""
+
     time: float  # of its start, in seconds since the epoch
     seconds: float
     client: str
@@ -33,20 +36,63 @@ class CallRecord(Struct, gc=False):
     request_bytes: int
     result_bytes: int
     outcome: str  # ok, tool_error, rpc_error, cancelled, or the code of the gateway's failure
-    reason: str | None  # in the gateway's words, since a server's may repeat the arguments
+
+
+class UserRecord(CallRecord, kw_only=True):
+    """The same for a user's call."""
+
+    user: str | None  # their id
+
+
+class DetailedRecord(UserRecord, kw_only=True):
     mask: Callable[[str], str]  # for its texts, before they are stored
+    reason: str | None  # in the gateway's words, since a server's may repeat the arguments
+    rule: str | None = None  # the one that stopped the call, or asked for its approval
+    approver: str | None = None  # who approved or rejected it
     traceparent: str | None = None
     error: Any = None  # the fields of a failed result or a JSON-RPC error, which are never stored
     # Only for a server with `log_payloads`; both may hold msgspec.Raw.
     arguments: Any = None
     result: Any = None
-    rule: str | None = None  # the one that stopped the call, or asked for its approval
-    approver: str | None = None  # who approved or rejected it
-    user: str | None = None  # their id
 
 
 def of(call: "Call", outcome: Outcome) -> CallRecord | None:
     """None for a request that was malformed or named nothing, and so was no call."""
+    route = call.route
+    if route is None or call.tool is None or type(outcome) is not Message:
+        return _detailed(call, outcome)
+    result, server = outcome.result, call.server
+    if result is None or is_error(result):
+        return _detailed(call, outcome)
+    if call.ruling.rule or "traceparent" in call.meta or server.logs_payloads:
+        return _detailed(call, outcome)
+    record = _plain(call, server.name, route.name, "ok", result)
+    user = call.session.caller.context.user
+    return record if user is None else UserRecord(*astuple(record), user=user.id)
+
+
+def _plain(call: "Call", server_name: str, name: str, code: str, payload: Fields) -> CallRecord:
+    result_bytes = 0
+    for value in payload.values():
+        if type(value) is Raw:
+            result_bytes += len(value)
+    arguments = call.params.get("arguments")
+    seconds = time.monotonic() - call.began
+    return CallRecord(
+        time.time() - seconds,
+        seconds,
+        call.client.label,
+        call.session.caller.profile,
+        server_name,
+        call.method,
+        name,
+        size_of(arguments),
+        result_bytes,
+        code,
+    )
+
+
+def _detailed(call: "Call", outcome: Outcome) -> DetailedRecord | None:
     route, scope = call.route, call.session.scope
     if route is None:
         if not isinstance(outcome, Failure | Refusal | Cancelled):
@@ -62,38 +108,19 @@ def of(call: "Call", outcome: Outcome) -> CallRecord | None:
         # A URI may hold a credential.
         name = mask(name.partition("?")[0])
     code, reason, payload = _summary(outcome)
-    result_bytes = 0
-    for value in payload.values() if payload else ():
-        if type(value) is Raw:
-            result_bytes += len(value)
-    arguments = call.params.get("arguments")
-    seconds = time.monotonic() - call.began
-    record = CallRecord(
-        time.time() - seconds,
-        seconds,
-        call.client.label,
-        scope.caller.profile,
-        server_name,
-        call.method,
-        name,
-        size_of(arguments),
-        result_bytes,
-        code,
-        reason,
-        mask,
-    )
-    if user := scope.caller.context.user:
-        record.user = user.id
+    plain = _plain(call, server_name, name, code, payload or {})
+    user = scope.caller.user
+    ruling = call.ruling
+    record = DetailedRecord(*astuple(plain), user=user.id if user else None, mask=mask, reason=reason)
+    if ruling.rule:
+        record.rule = ruling.rule
+        record.approver = ruling.approver
     if code != "ok":
         record.error = payload
     if "traceparent" in call.meta:
         record.traceparent = read(call.meta, "traceparent", str)
-    ruling = call.ruling
-    if ruling.rule:
-        record.rule = ruling.rule
-        record.approver = ruling.approver
-    if server and server.settings.log_payloads:
-        record.arguments = ruling.shown or arguments
+    if server and server.logs_payloads:
+        record.arguments = ruling.shown or call.params.get("arguments")
         record.result = dict(payload) if payload else None
     return record
 

@@ -94,6 +94,7 @@ class Server:
         self.connect_timeout = self.settings.connect_timeout or defaults.connect_timeout
         self.call_timeout = self.settings.call_timeout or defaults.call_timeout
         self.idle_timeout = self.settings.idle_timeout or defaults.idle_timeout
+        self.logs_payloads = self.settings.log_payloads  # a model's field is slow to read for each call
 
 
 def _policy(

@@ -3,6 +3,7 @@
 import ipaddress
 import re
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
@@ -139,7 +140,7 @@ class GatewaySettings(Table):
     approval_webhook: Annotated[str, AfterValidator(_webhook)] | None = None
     registries: list[Annotated[str, AfterValidator(_registry)]] = [OFFICIAL_REGISTRY]
 
-    @property
+    @cached_property
     def max_message_bytes(self) -> int:
         return int(self.max_message_mb * 2**20)
 

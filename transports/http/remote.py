@@ -18,13 +18,12 @@ _MOST_DELIVERIES = 8192  # notifications and replies on their way, each on a con
 class Post(Exchange):
     """One message on its way."""
 
-    _timer: asyncio.TimerHandle | None = None
-
     def __init__(self, remote: "Remote", message: Message, target: str, headers: Headers) -> None:
         Exchange.__init__(self, remote.site, "POST", target, headers, encode(message))
         self.request_id = request_id_of(message)
         self.is_greeting = message.method == "initialize"
         self._remote = remote
+        self._timer: asyncio.TimerHandle | None = None
 
     def limit(self, seconds: float) -> None:
         if self._timer is None:

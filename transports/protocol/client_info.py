@@ -27,6 +27,10 @@ class ClientInfo:
     implementation: Json = field(default_factory=lambda: GATEWAY, compare=False)
     # The gateway follows tasks for its clients, so they are not among the capabilities that a server is told.
     has_tasks: bool = field(default=False, compare=False)
+    modern: bool = field(init=False, compare=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "modern", self.revision in revisions.MODERN)
 
     @classmethod
     def with_features(cls, features: str) -> "ClientInfo":
@@ -44,10 +48,6 @@ class ClientInfo:
             # The same, in words that older servers accept.
             capabilities["elicitation"] = {}
         return cls(revisions.LATEST_MODERN, capabilities)
-
-    @cached_property
-    def modern(self) -> bool:
-        return self.revision in revisions.MODERN
 
     @cached_property
     def meta(self) -> Fields:

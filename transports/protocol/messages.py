@@ -167,7 +167,7 @@ def outline(ends: bytes) -> Message | None:
 
 
 def is_error(result: Fields) -> bool:
-    return bool(result.get("isError") == _TRUE)
+    return "isError" in result and bool(result["isError"] == _TRUE)
 
 
 def request_id_of(message: Message) -> Id | None:

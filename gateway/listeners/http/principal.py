@@ -160,8 +160,9 @@ class Principal:
         return session
 
     def session(self, session_id: str) -> HttpSession:
-        self.require_alive()
-        if not (session := self._sessions.get(session_id)):
+        session = self._sessions.get(session_id)
+        if session is None:
+            self.require_alive()  # its end has closed them all
             raise Refusal(404, "No such session: it has ended, or belongs to another token. Send `initialize` again.")
         session.touch()
         return session

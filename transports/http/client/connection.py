@@ -8,8 +8,10 @@ from typing import Protocol, cast
 import httptools
 
 from transports.protocol.messages import Data
+from transports.protocol.tasks import Soon
 
 MAX_HEAD_BYTES = 256 * 1024
+MAX_REPEATED_HEADERS = 1024
 
 
 class Broken(Exception):
@@ -42,9 +44,9 @@ class Reader(Protocol):
 class Connection(asyncio.Protocol):
     transport: asyncio.Transport
 
-    def __init__(self, on_idle: Callable[["Connection"], None]) -> None:
+    def __init__(self, on_idle: Callable[["Connection"], None], soon: Soon) -> None:
         self._on_idle = on_idle
-        self._loop = asyncio.get_running_loop()
+        self._soon = soon
         self._parser = httptools.HttpResponseParser(self)
         # Hand-written servers make these slips, and the Python SDK's client takes them.
         self._parser.set_dangerous_leniencies(
@@ -55,8 +57,10 @@ class Connection(asyncio.Protocol):
         )
         self._poll = select.poll()
         self._reader: Reader | None = None
+        self._unsent = b""
         self._response: Response | None = None
         self._headers: dict[bytes, bytes] = {}
+        self._repeats = 0
         self._pieces: list[bytes] = []
         self._is_complete = False
         self._keeps_alive = False
@@ -71,12 +75,14 @@ class Connection(asyncio.Protocol):
         self._response = None
         self._is_complete = False
         self._head_bytes = 0
+        self._repeats = 0
         # Requests go out together after this turn of the loop, which wakes a local server only once.
-        self._loop.call_soon(self._write, request)
+        self._unsent = request
+        self._soon.call(self._write)
 
     def rest(self, seconds: float) -> None:
         self.transport.pause_reading()
-        self._loop.call_later(seconds, self._read_on)
+        asyncio.get_running_loop().call_later(seconds, self._read_on)
 
     def close(self) -> None:
         """Its reader hears no more."""
@@ -130,6 +136,10 @@ class Connection(asyncio.Protocol):
     def on_header(self, name: bytes, value: bytes) -> None:
         name = name.lower()
         if name in self._headers:
+            # Each repeat copies what came before it.
+            self._repeats += 1
+            if self._repeats > MAX_REPEATED_HEADERS:
+                raise Broken
             value = self._headers[name] + (b"\n" if name == b"set-cookie" else b", ") + value
         self._headers[name] = value.strip()
 
@@ -147,7 +157,8 @@ class Connection(asyncio.Protocol):
         self._is_complete = self._response is not None
         self._keeps_alive = self._parser.should_keep_alive()
 
-    def _write(self, request: bytes) -> None:
+    def _write(self) -> None:
+        request, self._unsent = self._unsent, b""
         if not self.transport.is_closing():
             self.transport.write(request)
 
@@ -157,6 +168,8 @@ class Connection(asyncio.Protocol):
         try:
             self._parser.feed_data(data)
         except (httptools.HttpParserError, httptools.HttpParserUpgrade) as error:
+            if self._repeats > MAX_REPEATED_HEADERS:
+                return f"it sent over {MAX_REPEATED_HEADERS} repeated headers"
             return f"its answer is not HTTP/1.1 ({error})"
         return f"it sent over {MAX_HEAD_BYTES} bytes of headers" if self._head_bytes > MAX_HEAD_BYTES else None
 

@@ -4,13 +4,13 @@ import asyncio
 import base64
 import socket
 import ssl
-from collections.abc import Callable
 from typing import NamedTuple
 
 import aiohappyeyeballs
 import httpx2
 
 from transports.http.client.connection import Connection, Response
+from transports.protocol.tasks import Soon
 
 SOCKS_SCHEMES = ("socks5", "socks5h")
 _DEFAULT_PORTS = {"http": 80, "https": 443, "socks5": 1080, "socks5h": 1080}
@@ -43,6 +43,14 @@ class Hop(NamedTuple):
             return None
         return "Basic " + base64.b64encode(f"{self.username}:{self.password}".encode()).decode()
 
+    @property
+    def proxy_login(self) -> bytes:
+        """The header's line, if this proxy has a login."""
+        return f"Proxy-Authorization: {self.basic_credentials}\r\n".encode() if self.basic_credentials else b""
+
+    def tunnel_request(self, authority: str) -> bytes:
+        return f"CONNECT {authority} HTTP/1.1\r\nHost: {authority}\r\n".encode() + self.proxy_login + b"\r\n"
+
 
 class Path(NamedTuple):
     """All that a connection depends on. Instances with equal paths share their connections."""
@@ -59,8 +67,7 @@ class Path(NamedTuple):
         return self.proxy if is_forwarded else None
 
 
-async def dial(path: Path, on_idle: Callable[[Connection], None], seconds: float) -> Connection:
-    connection = Connection(on_idle)
+async def dial(path: Path, connection: Connection, seconds: float) -> Connection:
     try:
         async with asyncio.timeout(seconds):
             await _open(path, connection)
@@ -132,13 +139,12 @@ class _ToProxy(Connection):
 async def _tunnel(path: Path, proxy: Hop, connection: Connection) -> None:
     host = path.origin.host
     authority = f"[{host}]:{path.origin.port}" if ":" in host else f"{host}:{path.origin.port}"
-    login = f"Proxy-Authorization: {proxy.basic_credentials}\r\n" if proxy.basic_credentials else ""
-    outer, permission = _ToProxy(lambda _: None), _Permission()
+    outer, permission = _ToProxy(lambda _: None, Soon()), _Permission()
     await _attach(outer, await connect(proxy, "its proxy's"), proxy, path.proxy_tls)
     try:
         if outer.transport.is_closing():
             raise Unreachable("its proxy reset the connection at once")
-        outer.send(f"CONNECT {authority} HTTP/1.1\r\nHost: {authority}\r\n{login}\r\n".encode(), permission)
+        outer.send(proxy.tunnel_request(authority), permission)
         status = await permission
         if isinstance(status, Exception) or status >= 300 or outer.transport.is_closing():
             said = status if isinstance(status, Exception) else f"HTTP {status}"

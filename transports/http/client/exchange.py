@@ -27,13 +27,7 @@ _INFLATED_BYTES = 2**18
 class Exchange(ABC):
     """It ends with one call of `finished` or `failed`, unless it is cancelled. `finished` may raise a failure."""
 
-    events: Events | None = None  # takes the response, if that is an event stream
-    _is_over = False
-    _connection: Connection | None = None
     _step: asyncio.Task[None] | None = None
-    _response: Response | None = None
-    _inflater: "zlib._Decompress | None" = None
-    _authorization: str | None = None
     _redirects = 0
     _challenges = 0
 
@@ -42,7 +36,13 @@ class Exchange(ABC):
         self.target = target
         self.headers = headers
         self.method = method
+        self.events: Events | None = None  # takes the response, if that is an event stream
         self._body = body
+        self._is_over = False
+        self._connection: Connection | None = None
+        self._response: Response | None = None
+        self._inflater: zlib._Decompress | None = None
+        self._authorization: str | None = None
 
     @abstractmethod
     def began(self, response: Response) -> None:

@@ -9,6 +9,7 @@ import httpx2
 
 from transports.http.client.connection import Connection
 from transports.http.client.dialing import Hop, Path, dial
+from transports.protocol.tasks import Soon
 
 # Under the 5 s of uvicorn and Node: a connection that closes just as it is reused makes an outcome unknown.
 _KEEPALIVE_SECONDS = 4
@@ -19,6 +20,7 @@ class Pool:
         self.path = path
         self._idle: deque[tuple[Connection, float]] = deque()  # with the time at which each expires
         self._is_sweeping = False
+        self._soon = Soon()
 
     @classmethod
     def direct(cls, url: str) -> "Pool":
@@ -36,7 +38,7 @@ class Pool:
         return None
 
     async def dial(self, seconds: float) -> Connection:
-        return await dial(self.path, self._keep, seconds)
+        return await dial(self.path, Connection(self._keep, self._soon), seconds)
 
     def _keep(self, connection: Connection) -> None:
         self._idle.append((connection, time.monotonic() + _KEEPALIVE_SECONDS))

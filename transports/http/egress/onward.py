@@ -71,11 +71,10 @@ async def _through_http(request: Request, path: Path) -> Onward:
     assert proxy
     tls = path.proxy_tls if proxy.scheme == "https" else None
     reader, writer = await _streams(await connect(proxy, "its proxy's"), tls, proxy.host)
-    login = f"Proxy-Authorization: {proxy.basic_credentials}\r\n" if proxy.basic_credentials else ""
     if not request.is_tunnel:
-        return Onward(reader, writer, request.head(to_proxy=True, more=login.encode()))
+        return Onward(reader, writer, request.head(to_proxy=True, more=proxy.proxy_login))
     try:
-        writer.write(f"CONNECT {request.authority} HTTP/1.1\r\nHost: {request.authority}\r\n{login}\r\n".encode())
+        writer.write(proxy.tunnel_request(request.authority))
         status = (await reader.readuntil(b"\r\n\r\n"))[9:12].decode(errors="replace")
         if not status.startswith("2"):
             raise Unreachable(f"its proxy opened no tunnel (HTTP {status})")
