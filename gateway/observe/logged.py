@@ -6,9 +6,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from msgspec import DecodeError, Struct, json
-from msgspec.structs import astuple
 
-from gateway.relay.record import CallRecord, DetailedRecord, UserRecord
+from gateway.relay.record import CallRecord, DetailedRecord, UserRecord, plain_fields
 
 MOST_PAYLOAD_CHARACTERS = 16_384
 _MOST_TEXT_CHARACTERS = 1000
@@ -59,7 +58,6 @@ class Logged(Struct, array_like=True, gc=False):
         return report | {key: _decoded(text) for key, text in payloads.items() if text is not None}
 
 
-_PLAIN_FIELDS = len(CallRecord.__struct_fields__)
 _encode = json.Encoder().encode
 _decode = json.Decoder(list[Logged]).decode
 
@@ -81,7 +79,7 @@ def encode(records: Sequence[CallRecord]) -> bytes:
 
 
 def _row(record: CallRecord) -> Logged:
-    logged = Logged(*astuple(record)[:_PLAIN_FIELDS])
+    logged = Logged(*plain_fields(record))
     if isinstance(record, UserRecord):
         logged.user = record.user
     if isinstance(record, DetailedRecord):

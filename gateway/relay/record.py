@@ -1,7 +1,7 @@
 """What the call log and the metrics are told when a call has ended."""
 
-import time
 from collections.abc import Callable
+from time import monotonic, time
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Raw, Struct
@@ -56,19 +56,17 @@ class DetailedRecord(UserRecord, kw_only=True):
     result: Any = None
 
 
+_PLAIN_FIELDS = len(CallRecord.__struct_fields__)
+
+
 def of(call: "Call", outcome: Outcome) -> CallRecord | None:
     """None for a request that was malformed or named nothing, and so was no call."""
-    route = call.route
-    if route is None or call.tool is None or type(outcome) is not Message:
+    result = outcome.result if type(outcome) is Message else None
+    if result is None or call.tool is None or is_error(result):
         return _detailed(call, outcome)
-    result, server = outcome.result, call.server
-    if result is None or is_error(result):
+    if call.ruling.rule or "traceparent" in call.meta or call.server.logs_payloads:
         return _detailed(call, outcome)
-    if call.ruling.rule or "traceparent" in call.meta or server.logs_payloads:
-        return _detailed(call, outcome)
-    record = _plain(call, server.name, route.name, "ok", result)
-    user = call.session.caller.context.user
-    return record if user is None else UserRecord(*astuple(record), user=user.id)
+    return _plain(call, call.server.name, call.tool.name, "ok", result)
 
 
 def _plain(call: "Call", server_name: str, name: str, code: str, payload: Fields) -> CallRecord:
@@ -76,20 +74,23 @@ def _plain(call: "Call", server_name: str, name: str, code: str, payload: Fields
     for value in payload.values():
         if type(value) is Raw:
             result_bytes += len(value)
-    arguments = call.params.get("arguments")
-    seconds = time.monotonic() - call.began
-    return CallRecord(
-        time.time() - seconds,
+    caller = call.session.caller
+    seconds = monotonic() - call.began
+    record = CallRecord(
+        time() - seconds,
         seconds,
         call.client.label,
-        call.session.caller.profile,
+        caller.profile,
         server_name,
         call.method,
         name,
-        size_of(arguments),
+        size_of(call.params.get("arguments")),
         result_bytes,
         code,
     )
+    if caller.context.user is None:
+        return record
+    return UserRecord(*astuple(record), user=caller.context.user.id)
 
 
 def _detailed(call: "Call", outcome: Outcome) -> DetailedRecord | None:
@@ -111,7 +112,7 @@ def _detailed(call: "Call", outcome: Outcome) -> DetailedRecord | None:
     plain = _plain(call, server_name, name, code, payload or {})
     user = scope.caller.user
     ruling = call.ruling
-    record = DetailedRecord(*astuple(plain), user=user.id if user else None, mask=mask, reason=reason)
+    record = DetailedRecord(*plain_fields(plain), user=user.id if user else None, mask=mask, reason=reason)
     if ruling.rule:
         record.rule = ruling.rule
         record.approver = ruling.approver
@@ -123,6 +124,10 @@ def _detailed(call: "Call", outcome: Outcome) -> DetailedRecord | None:
         record.arguments = ruling.shown or call.params.get("arguments")
         record.result = dict(payload) if payload else None
     return record
+
+
+def plain_fields(record: CallRecord) -> tuple[Any, ...]:
+    return astuple(record)[:_PLAIN_FIELDS]
 
 
 def size_of(value: Any) -> int:
