@@ -264,6 +264,7 @@ class Daemon:
             self._reloader.sweep,
             self._sweep_http,
             self._backlog.sweep,
+            self._observability.sweep,
         )
         stop = spawn(self._stop_requested.wait())
         while not stop.done() and await self._presence.keep_up():

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from msgspec import json
 
-from gateway.relay.record import CallRecord, DetailedRecord
+from gateway.relay.record import CallRecord, details_of
 from transports.protocol.messages import Fields, read
 
 _MOST_CALLS = 1000
@@ -20,9 +20,10 @@ class ErrorTexts:
     def add(self, first_id: int, records: Sequence[CallRecord]) -> None:
         """The ids are the call log's."""
         for call_id, record in enumerate(records, first_id):
-            if not isinstance(record, DetailedRecord) or record.error is None:
+            details = details_of(record)
+            if details is None or details.error is None:
                 continue
-            text = record.mask(_text(record.error)[: _MOST_CHARACTERS + _MASK_MARGIN])
+            text = details.mask(_text(details.error)[: _MOST_CHARACTERS + _MASK_MARGIN])
             self._by_id[call_id] = text if len(text) <= _MOST_CHARACTERS else text[:_MOST_CHARACTERS] + "…"
             if len(self._by_id) > _MOST_CALLS:
                 self._by_id.popitem(last=False)

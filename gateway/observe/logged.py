@@ -6,8 +6,9 @@ from datetime import UTC, datetime
 from typing import Any
 
 from msgspec import DecodeError, Struct, json
+from msgspec.structs import astuple
 
-from gateway.relay.record import CallRecord, DetailedRecord, UserRecord, plain_fields
+from gateway.relay.record import CallRecord, Details, LongRecord
 
 MOST_PAYLOAD_CHARACTERS = 16_384
 _MOST_TEXT_CHARACTERS = 1000
@@ -58,6 +59,7 @@ class Logged(Struct, array_like=True, gc=False):
         return report | {key: _decoded(text) for key, text in payloads.items() if text is not None}
 
 
+_SHARED_FIELDS = len(CallRecord.__struct_fields__)
 _encode = json.Encoder().encode
 _decode = json.Decoder(list[Logged]).decode
 
@@ -75,30 +77,29 @@ def decode(batch: bytes) -> list[Logged]:
 
 
 def encode(records: Sequence[CallRecord]) -> bytes:
-    return _encode([record if type(record) is CallRecord else _row(record) for record in records])
+    return _encode([_row(record) if type(record) is LongRecord else record for record in records])
 
 
-def _row(record: CallRecord) -> Logged:
-    logged = Logged(*plain_fields(record))
-    if isinstance(record, UserRecord):
-        logged.user = record.user
-    if isinstance(record, DetailedRecord):
-        _add_details(logged, record)
+def _row(record: LongRecord) -> Logged:
+    logged = Logged(*astuple(record)[:_SHARED_FIELDS])
+    logged.user = record.user
+    if record.details:
+        _add_details(logged, record.details)
     return logged
 
 
-def _add_details(logged: Logged, record: DetailedRecord) -> None:
-    mask = record.mask
-    logged.rule = record.rule
-    logged.approver = record.approver
-    if record.method != "tools/call":
-        logged.name = mask(_URI_CREDENTIALS.sub("", record.name[:_MOST_TEXT_CHARACTERS]))
-    if record.reason:
-        logged.reason = mask(record.reason)[:_MOST_TEXT_CHARACTERS]
-    if found := _TRACEPARENT.match(record.traceparent or ""):
+def _add_details(logged: Logged, details: Details) -> None:
+    mask = details.mask
+    logged.rule = details.rule
+    logged.approver = details.approver
+    if logged.method != "tools/call":
+        logged.name = mask(_URI_CREDENTIALS.sub("", logged.name[:_MOST_TEXT_CHARACTERS]))
+    if details.reason:
+        logged.reason = mask(details.reason)[:_MOST_TEXT_CHARACTERS]
+    if found := _TRACEPARENT.match(details.traceparent or ""):
         logged.trace_id = found[1]
-    logged.arguments = _payload(record.arguments, mask)
-    logged.result = _payload(record.result, mask)
+    logged.arguments = _payload(details.arguments, mask)
+    logged.result = _payload(details.result, mask)
 
 
 def _payload(value: Any, mask: Callable[[str], str]) -> str | None:

@@ -21,6 +21,8 @@ class Observability:
         self._servers = servers
         self._tracer: Tracer | None = None
         self._pending: list[CallRecord] = []
+        self._is_busy = False
+        self.record = self._pending.append
 
     async def start(self) -> None:
         self._tracer = start_tracer(self._servers.config.variables)
@@ -34,15 +36,22 @@ class Observability:
 
     def catch_up(self) -> None:
         """Readers call this first, so that they see every call that has ended."""
-        records, self._pending = self._pending, []
-        if not records:
+        if not self._pending:
             return
+        records = self._pending.copy()
+        self._pending.clear()
         errors = self.tallies.add(records)
         self.call_log.add(records, partial(self.error_texts.add, records=records) if errors else None)
         if self._tracer:
             self._tracer.add(records)
 
-    def record(self, record: CallRecord) -> None:
-        if not self._pending:
-            asyncio.get_running_loop().call_later(_BATCH_SECONDS, self.catch_up)
-        self._pending.append(record)
+    def sweep(self, now: float) -> None:
+        """The daemon's tick finds the first calls. While more keep coming, a quicker timer takes over."""
+        if not self._is_busy:
+            self._keep_up()
+
+    def _keep_up(self) -> None:
+        self._is_busy = bool(self._pending)
+        if self._is_busy:
+            asyncio.get_running_loop().call_later(_BATCH_SECONDS, self._keep_up)
+            self.catch_up()

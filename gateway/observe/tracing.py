@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from gateway.observe.outcomes import ERRORS
-from gateway.relay.record import CallRecord, DetailedRecord
+from gateway.relay.record import CallRecord, details_of
 from mcpgw.version import VERSION
 
 if TYPE_CHECKING:
@@ -75,7 +75,8 @@ def _make_spans(tracer: "trace.Tracer", records: Sequence[CallRecord]) -> None:
 
     propagator = TraceContextTextMapPropagator()
     for record in records:
-        traceparent = record.traceparent if isinstance(record, DetailedRecord) else None
+        details = details_of(record)
+        traceparent = details.traceparent if details else None
         parent = propagator.extract({"traceparent": traceparent}) if traceparent else None
         start = int(record.time * _NANOSECONDS)
         # A resource's URI is left out: it is an argument, and may hold a credential.

@@ -38,38 +38,43 @@ class CallRecord(Struct, array_like=True, gc=False):
     outcome: str  # ok, tool_error, rpc_error, cancelled, or the code of the gateway's failure
 
 
-class UserRecord(CallRecord, kw_only=True):
-    """The same for a user's call."""
+class Details(Struct, gc=False):
+    """What only some calls have."""
 
-    user: str | None  # their id
-
-
-class DetailedRecord(UserRecord, kw_only=True):
     mask: Callable[[str], str]  # for its texts, before they are stored
     reason: str | None  # in the gateway's words, since a server's may repeat the arguments
-    rule: str | None = None  # the one that stopped the call, or asked for its approval
-    approver: str | None = None  # who approved or rejected it
     traceparent: str | None = None
     error: Any = None  # the fields of a failed result or a JSON-RPC error, which are never stored
     # Only for a server with `log_payloads`; both may hold msgspec.Raw.
     arguments: Any = None
     result: Any = None
+    rule: str | None = None  # the one that stopped the call, or asked for its approval
+    approver: str | None = None  # who approved or rejected it
 
 
-_PLAIN_FIELDS = len(CallRecord.__struct_fields__)
+class LongRecord(CallRecord, kw_only=True):
+    user: str | None  # their id
+    details: Details | None
 
 
 def of(call: "Call", outcome: Outcome) -> CallRecord | None:
-    """None for a request that was malformed or named nothing, and so was no call."""
-    result = outcome.result if type(outcome) is Message else None
-    if result is None or call.tool is None or is_error(result):
-        return _detailed(call, outcome)
-    if call.ruling.rule or "traceparent" in call.meta or call.server.logs_payloads:
-        return _detailed(call, outcome)
-    return _plain(call, call.server.name, call.tool.name, "ok", result)
+    """None for a request that was malformed or named nothing, and so was no call.
 
-
-def _plain(call: "Call", server_name: str, name: str, code: str, payload: Fields) -> CallRecord:
+    This is on the path of every call, so one that simply succeeded calls as little else as it can.
+    """
+    payload = outcome.result if type(outcome) is Message else None
+    tool = call.tool
+    if payload is None or tool is None or ("isError" in payload and is_error(payload)):
+        if call.route is None and not isinstance(outcome, Failure | Refusal | Cancelled):
+            return None
+        server_name, name, code, payload, details = _examine(call, outcome)
+    elif call.ruling.rule or "traceparent" in call.meta or call.server.logs_payloads:
+        server_name, name, code, payload, details = _examine(call, outcome)
+    else:
+        server_name = call.server.name
+        name = tool.name
+        code = "ok"
+        details = None
     result_bytes = 0
     for value in payload.values():
         if type(value) is Raw:
@@ -88,16 +93,24 @@ def _plain(call: "Call", server_name: str, name: str, code: str, payload: Fields
         result_bytes,
         code,
     )
-    if caller.context.user is None:
+    user = caller.context.user
+    if details is None and user is None:
         return record
-    return UserRecord(*astuple(record), user=caller.context.user.id)
+    return LongRecord(*astuple(record), user=user.id if user else None, details=details)
 
 
-def _detailed(call: "Call", outcome: Outcome) -> DetailedRecord | None:
+def size_of(value: Any) -> int:
+    return len(value) if type(value) is Raw else 0
+
+
+def details_of(record: CallRecord) -> Details | None:
+    return record.details if isinstance(record, LongRecord) else None
+
+
+def _examine(call: "Call", outcome: Outcome) -> tuple[str, str, str, Fields, Details]:
+    """Its server's name, its own, its code, its payload and its details."""
     route, scope = call.route, call.session.scope
     if route is None:
-        if not isinstance(outcome, Failure | Refusal | Cancelled):
-            return None
         server, name = _intended(call)
         server_name = server.name if server else UNKNOWN
     else:
@@ -109,29 +122,17 @@ def _detailed(call: "Call", outcome: Outcome) -> DetailedRecord | None:
         # A URI may hold a credential.
         name = mask(name.partition("?")[0])
     code, reason, payload = _summary(outcome)
-    plain = _plain(call, server_name, name, code, payload or {})
-    user = scope.caller.user
-    ruling = call.ruling
-    record = DetailedRecord(*plain_fields(plain), user=user.id if user else None, mask=mask, reason=reason)
-    if ruling.rule:
-        record.rule = ruling.rule
-        record.approver = ruling.approver
+    details = Details(mask, reason, read(call.meta, "traceparent", str))
     if code != "ok":
-        record.error = payload
-    if "traceparent" in call.meta:
-        record.traceparent = read(call.meta, "traceparent", str)
+        details.error = payload
+    ruling = call.ruling
+    if ruling.rule:
+        details.rule = ruling.rule
+        details.approver = ruling.approver
     if server and server.logs_payloads:
-        record.arguments = ruling.shown or call.params.get("arguments")
-        record.result = dict(payload) if payload else None
-    return record
-
-
-def plain_fields(record: CallRecord) -> tuple[Any, ...]:
-    return astuple(record)[:_PLAIN_FIELDS]
-
-
-def size_of(value: Any) -> int:
-    return len(value) if type(value) is Raw else 0
+        details.arguments = ruling.shown or call.params.get("arguments")
+        details.result = dict(payload) if payload else None
+    return server_name, name, code, payload or {}, details
 
 
 def _summary(outcome: Outcome) -> tuple[str, str | None, Fields | None]:
