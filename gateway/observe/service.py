@@ -10,7 +10,7 @@ from gateway.observe.tracing import Tracer, start_tracer
 from gateway.relay.record import CallRecord
 from gateway.servers.servers import Servers
 
-_BATCH_SECONDS = 0.01  # short, so that a batch is still in the processor's cache, and hardly holds up the loop
+_BATCH_SECONDS = 0.025  # short, so that one batch holds up the loop for under a millisecond
 
 
 class Observability:

@@ -53,10 +53,14 @@ class Tallies:
 
     def add(self, records: Sequence[CallRecord]) -> int:
         """Returns how many of them are errors."""
-        groups: defaultdict[tuple[str, str], list[float]] = defaultdict(list)
+        groups: defaultdict[str, defaultdict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
         for record in records:
-            groups[record.server, record.outcome].append(record.seconds)
-        configured = self._servers.by_name
-        for (server, outcome), durations in groups.items():
-            self._by_server[server if server in configured else UNCONFIGURED].add(outcome, durations)
-        return sum(len(durations) for (_, outcome), durations in groups.items() if outcome in ERRORS)
+            groups[record.server][record.outcome].append(record.seconds)
+        errors = 0
+        for server, by_outcome in groups.items():
+            tally = self._by_server[server if server in self._servers.by_name else UNCONFIGURED]
+            for outcome, durations in by_outcome.items():
+                tally.add(outcome, durations)
+                if outcome in ERRORS:
+                    errors += len(durations)
+        return errors

@@ -79,6 +79,7 @@ def of(call: "Call", outcome: Outcome) -> CallRecord | None:
     for value in payload.values():
         if type(value) is Raw:
             result_bytes += len(value)
+    arguments = call.params.get("arguments")
     caller = call.session.caller
     seconds = monotonic() - call.began
     record = CallRecord(
@@ -89,7 +90,7 @@ def of(call: "Call", outcome: Outcome) -> CallRecord | None:
         server_name,
         call.method,
         name,
-        size_of(call.params.get("arguments")),
+        len(arguments) if type(arguments) is Raw else 0,
         result_bytes,
         code,
     )
