@@ -124,8 +124,9 @@ def _await_port(process, port):
 
 
 @contextlib.contextmanager
-def echo_on_http():
-    with listening(lambda port: [sys.executable, "-I", PROGRAMS / "echo.py", "--http", port]) as (_, url):
+def echo_on_http(*, events=False):
+    option = "--events" if events else "--http"
+    with listening(lambda port: [sys.executable, "-I", PROGRAMS / "echo.py", option, port]) as (_, url):
         yield url
 
 

@@ -10,7 +10,6 @@ from transports.protocol import revisions
 from transports.protocol.client_info import GATEWAY, ClientInfo
 from transports.protocol.messages import Fields, Json, read
 
-_META_KEYS = (revisions.META_REVISION, revisions.META_CAPABILITIES, revisions.META_CLIENT)
 _LONGEST_REMEMBERED = 4096
 _MOST_BYTES = 2**20  # it is kept for as long as the client stays
 
@@ -30,12 +29,14 @@ def from_initialize(params: Fields) -> ClientInfo:
 
 def from_meta(meta: Fields) -> ClientInfo:
     """Takes the envelope's keys out of `meta`."""
-    envelope = [bytes(meta.pop(key, b"null")) for key in _META_KEYS]
-    size = sum(map(len, envelope))
+    revision = bytes(meta.pop(revisions.META_REVISION, b"null"))
+    capabilities = bytes(meta.pop(revisions.META_CAPABILITIES, b"null"))
+    implementation = bytes(meta.pop(revisions.META_CLIENT, b"null"))
+    size = len(revision) + len(capabilities) + len(implementation)
     if size <= _LONGEST_REMEMBERED:
-        return _remembered(*envelope)
+        return _remembered(revision, capabilities, implementation)
     _check_size(size)
-    return _modern(*envelope)
+    return _modern(revision, capabilities, implementation)
 
 
 def _modern(revision: bytes, capabilities: bytes, implementation: bytes) -> ClientInfo:

@@ -85,7 +85,8 @@ async def test_every_framing_gives_the_result(rig, bare, answer):
 
 
 FAULTS = {
-    "bytes of headers": lambda _: [OK + b"a: b\r\n" * 10**5],
+    "bytes of headers": lambda _: [OK + b"".join(b"a%d: b\r\n" % number for number in range(10**5))],
+    "repeated headers": lambda _: [OK + b"a: b\r\n" * 2000],
     "not HTTP/1.1": lambda _: [b"SSH-2.0-OpenSSH\r\n"],
     "middle of a response": lambda reply: [framed(reply)[:-1], None],
     "cannot be decompressed": lambda reply: [framed(reply, GZIP)],

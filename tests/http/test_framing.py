@@ -111,6 +111,26 @@ def test_a_head_of_thousands_of_repeated_names_is_refused(client, token):
     assert response_on(connection)[0] == 431
 
 
+def test_a_repeated_head_meets_the_hosts_and_tokens_of_now(project):
+    project.write(http={"port": 0, "allowed_hosts": ["gw.example"]})
+    token = project.new_token("agent")
+    by_address = head(token, f"Content-Length: {len(BODY)}") + BODY
+    by_name = by_address.replace(b"localhost", b"gw.example")
+    with project.start().http() as client:
+        connection = client.socket()
+
+        def statuses():
+            for request in (by_name, by_name, by_address, by_address):
+                connection.sendall(request)
+                yield response_on(connection)[0]
+
+        assert list(statuses()) == [200, 200, 200, 200]
+        project.write(http={"port": 0}).run("reload")
+        assert list(statuses()) == [403, 403, 200, 200]
+        project.run("token", "revoke", "agent")
+        assert list(statuses()) == [403, 403, 401, 401]
+
+
 class Transport(asyncio.Transport):
     """A test cannot choose how a socket cuts a body into reads."""
 

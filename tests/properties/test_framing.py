@@ -27,6 +27,10 @@ def test_lines_are_the_same_under_any_chunking(data, cuts, limit):
 @example(BOM + b"data: " + b"a" * 300 + b"\n\n", [1], 300)
 @example(b"id: 1\n\nid\n\n", [], 300)
 @example(b"id: \0\n\n", [], 300)
+@example(b"event: message\r\ndata: a\r\n\r\n" + BOM + b"data: b\n\n", [27], 300)
+@example(b"event: other\ndata: a\n\n", [13], 300)
+@example(b"data: a\ndata: b\n\n", [8], 300)
+@example(b"data: ab\n\n", [], 1)
 def test_events_follow_the_standard_under_any_chunking(data, cuts, limit):
     invariants.check_events(data, cuts, limit)
 

@@ -1,14 +1,18 @@
 """Cut a stream of bytes into messages, in bounded memory, however it is chunked."""
 
+import re
 import time
 from codecs import BOM_UTF8
 from collections.abc import Callable
+from functools import cached_property
 
 from transports.protocol.messages import CR, EDGE, LF, Data
 
 _FLOOD_SECONDS = 0.02
 _FLOOD_LINES = 1000
 _REST_FACTOR = 4
+_PLAIN_EVENT = re.compile(rb"(?:event: message\r?\n)?data: ([^\r\n]++)\r?\n\r?\n")
+_SHORT_EVENT_BYTES = 4096  # past this, the pattern is slower than a split
 
 
 def feed_fairly(feed: Callable[[bytes], None], chunk: bytes) -> float:
@@ -76,22 +80,37 @@ class Events:
     """Server-sent events. `on_event` gets the event's name, its data, and whether that is whole."""
 
     _FIELD_ROOM = len(BOM_UTF8 + b"data: ")
+    _name = "message"
+    _id: str | None = None
+    _has_data = False
+    _after_cr = False
+    _at_start = True
 
     def __init__(self, limit: int, on_event: Callable[[str, Data, bool], None]) -> None:
         self.last_id: str | None = None
         self.retry_seconds: float | None = None
+        self._limit = limit
         self._on_event = on_event
-        self._lines = Lines(max(limit, EDGE) + self._FIELD_ROOM, self._line, self._cut_line)
-        self._data = Bounded(limit)
-        self._name = "message"
-        self._id: str | None = None
-        self._has_data = False
-        self._after_cr = False
-        self._at_start = True
+        self._is_plain = True  # each chunk so far was one whole event, as is the only one of most responses
+
+    @cached_property
+    def _lines(self) -> Lines:
+        return Lines(max(self._limit, EDGE) + self._FIELD_ROOM, self._line, self._cut_line)
+
+    @cached_property
+    def _data(self) -> Bounded:
+        return Bounded(self._limit)
 
     def feed(self, data: bytes) -> None:
         if not data:
             return
+        if self._is_plain and len(data) <= _SHORT_EVENT_BYTES:
+            found = _PLAIN_EVENT.fullmatch(data)
+            if found and len(data) <= self._limit:
+                self._at_start = False
+                self._on_event("message", found[1], True)
+                return
+        self._is_plain = False
         skip, self._after_cr = self._after_cr and data.startswith(b"\n"), data.endswith(b"\r")
         data = data[skip:]
         self._lines.feed(data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if CR in data else data)

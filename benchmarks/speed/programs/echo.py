@@ -1,7 +1,8 @@
 """A legacy MCP server that costs almost nothing: `echo` answers with its `text`, repeated `times` times.
 
-    echo.py --http PORT | [CATALOG]
+    echo.py --http PORT | --events PORT | [CATALOG]
 
+With --events it answers with event streams, as the official SDKs do by default.
 CATALOG is a JSON object of tool lists. All of them are listed after `echo`.
 """
 
@@ -49,7 +50,13 @@ def serve_stdio(catalog):
         sys.stdout.buffer.flush()
 
 
-def serve_http(port):
+def as_events(body):
+    event = b"event: message\r\ndata: %b\r\n\r\n" % body.rstrip()
+    head = b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n"
+    return b"%b%x\r\n%b\r\n0\r\n\r\n" % (head, len(event), event)
+
+
+def serve_http(port, has_events):
     import asyncio
 
     import httptools
@@ -71,6 +78,9 @@ def serve_http(port):
         def on_message_complete(self):
             is_post = self.parser.get_method() == b"POST"
             body = answer(self.body, [ECHO]) if is_post else b""
+            if body and has_events:
+                self.transport.write(as_events(body))
+                return
             status = b"200 OK" if body else b"202 Accepted" if is_post else b"405 Method Not Allowed"
             head = b"HTTP/1.1 %b\r\ncontent-type: application/json\r\ncontent-length: %d\r\n\r\n" % (status, len(body))
             self.transport.write(head + body)
@@ -89,7 +99,7 @@ def read_catalog(paths):
         return json.load(file)
 
 
-if sys.argv[1:2] == ["--http"]:
-    serve_http(int(sys.argv[2]))
+if sys.argv[1:2] in (["--http"], ["--events"]):
+    serve_http(int(sys.argv[2]), sys.argv[1] == "--events")
 else:
     serve_stdio(read_catalog(sys.argv[1:]))

@@ -28,7 +28,7 @@ class KnownHeads:
         """The parser has read `data` as this request and nothing else."""
         text, _, body = data.partition(b"\r\n\r\n")
         before, _, after = text.partition(_LENGTH % len(body))
-        is_the_length = before[-len(_BEFORE_LENGTH) :].lower() == _BEFORE_LENGTH and after[:2] in (b"", b"\r\n")
+        is_the_length = before[-len(_BEFORE_LENGTH) :].lower() == _BEFORE_LENGTH
         if is_the_length and body == parsed_body and len(text) <= _MOST_HEAD_BYTES:
             if len(self._by_rest) >= _MOST_HEADS:
                 self._by_rest.clear()
