@@ -47,7 +47,7 @@ def calls(options):
     peers.install()
     with ExitStack() as stack:
         ours = stack.enter_context(daemon.running(daemon.only(ECHO, shared=True)))
-        endpoints = [ours.by_socket(), ours.by_http(), ours.by_stateless_http()]
+        endpoints = [ours.by_socket(), ours.by_http(), ours.by_changing_http(), ours.by_stateless_http()]
         endpoints += [stack.enter_context(peer(ECHO)) for peer in peers.ALL]
         for endpoint in endpoints:
             endpoint.warm_up()
@@ -79,8 +79,23 @@ def remote(options):
     """A streamable-HTTP server with default settings, at 16 clients, beside the compiled proxies too."""
     peers.install()
     compiled_peers.install()
+    found = {"JSON": _remote_samples(options, events=False), "events": _remote_samples(options, events=True)}
+    targets = []
+    for form, samples in found.items():
+        per_cpu_second = [
+            [1e6 / cpu for cpu in column(samples[label], "cpu")] for label in (HTTP, compiled_peers.ENVOY)
+        ]
+        rates = [column(samples[label], "rate") for label in (SOCKET, "supergateway (serves stdio)")]
+        targets += [
+            Target(f"Remote server ({form}), calls for each CPU second: HTTP / Envoy", *per_cpu_second, at_least=0.7),
+            Target(f"Remote server ({form}), calls/s: socket / supergateway", *rates, at_least=4),
+        ]
+    return Findings([speed_table("Answers", found)], targets)
+
+
+def _remote_samples(options, *, events):
     with ExitStack() as stack:
-        url = stack.enter_context(echo_on_http()) + "/mcp"
+        url = stack.enter_context(echo_on_http(events=events)) + "/mcp"
         ours = stack.enter_context(daemon.running(daemon.only(url)))
         shared = stack.enter_context(daemon.running(daemon.only(url, shared=True)))
         endpoints = [over_http("direct, HTTP", url), ours.by_socket(), ours.by_http()]
@@ -89,22 +104,7 @@ def remote(options):
         endpoints += [stack.enter_context(peer(url)) for peer in others]
         for endpoint in endpoints:
             endpoint.warm_up()
-        found = compare(options, endpoints, 16)
-
-    def per_cpu_second(label):
-        return [1e6 / cpu for cpu in column(found[label], "cpu")]
-
-    rates = [column(found[label], "rate") for label in (SOCKET, "supergateway (serves stdio)")]
-    targets = [
-        Target(
-            "Remote server, calls for each CPU second: HTTP / Envoy",
-            per_cpu_second(HTTP),
-            per_cpu_second(compiled_peers.ENVOY),
-            at_least=0.7,
-        ),
-        Target("Remote server, calls/s: socket / supergateway", *rates, at_least=4),
-    ]
-    return Findings([speed_table("Clients", {16: found})], targets)
+        return compare(options, endpoints, 16)
 
 
 def payloads(options):

@@ -136,10 +136,13 @@ class HttpClient(Client):
             self._connect()
 
     def write(self, body, method, name):
-        routing = b""
-        if self.meta:
-            routing = f"Mcp-Method: {method}\r\n".encode() + (f"Mcp-Name: {name}\r\n".encode() if name else b"")
-        self._socket.sendall(b"POST %b%bContent-Length: %d\r\n\r\n%b" % (self._head, routing, len(body), body))
+        changing = self._changing_headers(method, name)
+        self._socket.sendall(b"POST %b%bContent-Length: %d\r\n\r\n%b" % (self._head, changing, len(body), body))
+
+    def _changing_headers(self, method, name):
+        if not self.meta:
+            return b""
+        return f"Mcp-Method: {method}\r\n".encode() + (f"Mcp-Name: {name}\r\n".encode() if name else b"")
 
     def notify(self, method):
         super().notify(method)
@@ -175,3 +178,10 @@ class HttpClient(Client):
             self._done.append(body)
         else:
             self._done += [line[5:] for line in body.splitlines() if line.startswith(b"data:") and line[5:].strip()]
+
+
+class NumberingClient(HttpClient):
+    """No two of its requests have the same head, as behind a proxy that numbers them."""
+
+    def _changing_headers(self, method, name):
+        return super()._changing_headers(method, name) + b"X-Request-Id: %d\r\n" % next(ids)

@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.speed.clients import HttpClient, LineClient
+from benchmarks.speed.clients import HttpClient, LineClient, NumberingClient
 from benchmarks.speed.endpoints import PROGRAMS, Endpoint, over_http, piped
 from mcpgw import launch
 from tests.support.project import MCPGW, Project, eventually
@@ -38,6 +38,10 @@ class Daemon(Project):
     def by_http(self, label="mcpgw, HTTP"):
         url, headers = self._http()
         return over_http(label, url, self.pid, headers)
+
+    def by_changing_http(self, label="mcpgw, HTTP, each head new"):
+        url, headers = self._http()
+        return Endpoint(label, lambda: NumberingClient(url, headers).initialize(), self.pid)
 
     def by_stateless_http(self, label="mcpgw, HTTP 2026-07-28"):
         url, headers = self._http()
