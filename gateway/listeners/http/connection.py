@@ -91,8 +91,8 @@ class Connection(asyncio.Protocol):
                 self._hand_on(request)
                 return
         self._parse(data)
-        if may_be_known and self._is_between_requests and len(self._requests) == 1:
-            self._remember(data, self._requests[0])
+        if may_be_known and self._known_heads.has_room:
+            self._remember(data)
         if len(self._requests) > MAX_PIPELINED:
             self.abort()
         elif self._requests:
@@ -227,7 +227,10 @@ class Connection(asyncio.Protocol):
         if self._unparsed > MAX_HEAD_BYTES:
             self._refuse(*_HEAD_TOO_LARGE)
 
-    def _remember(self, data: bytes, request: Request) -> None:
+    def _remember(self, data: bytes) -> None:
+        if not self._is_between_requests or len(self._requests) != 1:
+            return
+        request = self._requests[0]
         if request.head.method == b"POST" and request.length and not request.response.is_last:
             self._known_heads.add(data, request.head, b"".join(request.pieces))
 

@@ -17,6 +17,7 @@ _BEFORE_LENGTH = b"\r\ncontent-l"
 class KnownHeads:
     def __init__(self) -> None:
         self._by_rest: dict[tuple[bytes, bytes], Head] = {}
+        self.has_room = True  # none makes way, or a client whose heads all differ would pay for each
 
     def find(self, data: bytes) -> tuple[Head | None, bytes]:
         """The head, if it is known, and the body."""
@@ -30,9 +31,8 @@ class KnownHeads:
         before, _, after = text.partition(_LENGTH % len(body))
         is_the_length = before[-len(_BEFORE_LENGTH) :].lower() == _BEFORE_LENGTH
         if is_the_length and body == parsed_body and len(text) <= _MOST_HEAD_BYTES:
-            if len(self._by_rest) >= _MOST_HEADS:
-                self._by_rest.clear()
             self._by_rest[before, after] = head
+            self.has_room = len(self._by_rest) < _MOST_HEADS
 
     def clear(self) -> None:
         self._by_rest.clear()
