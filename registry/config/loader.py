@@ -17,7 +17,7 @@ from registry.config.oauth_settings import OAuthSettings
 from registry.config.rule_settings import OverrideSettings, RuleSettings
 from registry.config.sandbox_settings import SandboxSettings
 from registry.config.schema import GatewaySettings, HttpSettings, Profile, ServerSettings, Settings
-from registry.config.team_settings import TeamSettings
+from registry.config.team_settings import OidcSettings, TeamSettings
 from registry.files import read_text
 from registry.tools import refs
 
@@ -109,6 +109,8 @@ def _table_at(place: tuple[int | str, ...]) -> type[BaseModel]:
         return OverrideSettings
     if place[2:3] == ("sandbox",):
         return SandboxSettings
+    if place == ("team", "oidc"):
+        return OidcSettings
     if "oauth" in place[2:]:
         return OAuthSettings
     return _TABLES[str(place[0])] if place else Settings

@@ -26,6 +26,7 @@ class OidcConfig:
     sign_in_seconds: float
     client_hosts: list[str]
     redirect_schemes: list[str]
+    trust_email: bool
 
 
 @dataclass(frozen=True)

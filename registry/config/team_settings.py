@@ -28,6 +28,7 @@ class OidcSettings(Table):
     admins: list[Member] = []
     scopes: list[str] | None = None
     name_claim: str = "email"
+    trust_email: bool = False
     groups_claim: str = "groups"
     sign_in_days: Annotated[float, Field(gt=0, le=365)] = 7
     client_hosts: list[Annotated[str, Word]] = []

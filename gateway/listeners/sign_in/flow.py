@@ -8,6 +8,7 @@ import logging
 import re
 import secrets
 import time
+from functools import partial
 from typing import TypeVar
 from urllib.parse import urlsplit
 
@@ -146,12 +147,16 @@ class Flow:
         if "code" not in query:
             said = ": ".join(query[key] for key in ("error", "error_description") if key in query)
             raise McpgwError(f"{config.issuer} did not sign you in ({said[:_LONGEST_QUOTE] or 'it gave no code'}).")
-        wanted = config.name_claim, config.groups_claim
+        suffice = partial(identity.is_complete, config=config)
         try:
-            claims = await self._oidc.claims(query["code"], query.get("iss"), visit.nonce, visit.verifier, wanted)
+            claims = await self._oidc.claims(query["code"], query.get("iss"), visit.nonce, visit.verifier, suffice)
         except Failure as failure:
             raise self._providers_fault(failure) from None
-        return identity.user_of(claims, config)
+        try:
+            return identity.user_of(claims, config)
+        except McpgwError as error:
+            log.warning("A sign-in failed, and its user was told: %s", error)
+            raise
 
     async def _finish(self, visit: _Visit, user: User) -> Response:
         asked = visit.purpose

@@ -8,6 +8,20 @@ from registry.config.team import OidcConfig
 from registry.users import User
 
 _ID_LENGTH = 32
+_VERIFICATIONS = ("email_verified", "xms_edov")  # Entra ID has only the second
+_UNVOUCHED = (
+    "The provider does not say whether your email address is verified, so it cannot be your name here. "
+    "An admin can have it send the claim `email_verified`, or in Entra ID the optional claim `xms_edov`. "
+    "Or, in [team.oidc], set `name_claim` to a claim that users cannot choose, "
+    "or `trust_email = true` if they cannot choose their address."
+)
+
+
+def is_complete(claims: dict[str, Any], config: OidcConfig) -> bool:
+    """Okta, for one, puts an address in the ID token, and says only at userinfo whether it is verified."""
+    if config.name_claim == "email" and _is_verified(claims) is None:
+        return False
+    return config.name_claim in claims and config.groups_claim in claims
 
 
 def user_of(claims: dict[str, Any], config: OidcConfig) -> User:
@@ -20,14 +34,29 @@ def user_of(claims: dict[str, Any], config: OidcConfig) -> User:
         )
     subject = str(claims["sub"])
     user_id = hashlib.sha256(ascii((claims["iss"], subject)).encode()).hexdigest()[:_ID_LENGTH]
-    return User(user_id, _name(claims, config.name_claim) or subject, _groups(claims.get(config.groups_claim)))
+    return User(user_id, _name(claims, config) or subject, _groups(claims.get(config.groups_claim)))
 
 
-def _name(claims: dict[str, Any], claim: str) -> str | None:
-    name = claims.get(claim)
+def _name(claims: dict[str, Any], config: OidcConfig) -> str | None:
+    name = claims.get(config.name_claim)
+    if not (isinstance(name, str) and name and name.isprintable()):
+        return None
+    if config.name_claim != "email":
+        return name
     # Anybody may have typed an address that is not verified.
-    is_doubtful = claim == "email" and claims.get("email_verified") in (False, "false")
-    return name if isinstance(name, str) and name.isprintable() and not is_doubtful else None
+    is_verified = _is_verified(claims)
+    if is_verified is None and not config.trust_email:
+        # It would be so for everyone, and to go on without names would lift the rules that name a user.
+        raise McpgwError(_UNVOUCHED)
+    return None if is_verified is False else name
+
+
+def _is_verified(claims: dict[str, Any]) -> bool | None:
+    """None if the provider does not say. Some say it as text."""
+    said = {str(claims.get(claim)).lower() for claim in _VERIFICATIONS}
+    if said & {"false", "0"}:
+        return False
+    return True if said & {"true", "1"} else None
 
 
 def _groups(claim: Any) -> tuple[str, ...]:

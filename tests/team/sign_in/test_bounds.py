@@ -22,7 +22,7 @@ def with_users(folder, test):
         database = Sqlite(folder / "store.db")
         team = Team(TeamConfig(url="https://mcp.example.com", advertise=None, database=None, keys=(KEY,)), database)
         try:
-            await test(Users(team, OidcConfig("", "", None, [], None, "email", "groups", 60, [], [])), database)
+            await test(Users(team, OidcConfig("", "", None, [], None, "email", "groups", 60, [], [], False)), database)
         finally:
             await database.close()
 

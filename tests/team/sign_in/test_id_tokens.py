@@ -4,18 +4,24 @@ import asyncio
 import json
 import threading
 import time
+from functools import partial
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import jwt
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from gateway.listeners.sign_in.identity import is_complete, user_of
+from mcpgw.errors import McpgwError
+from registry.config.team import OidcConfig
 from transports.http.network import Network
 from transports.http.oauth.oidc import OidcClient
 from transports.http.tls import TlsFiles
 from transports.protocol.failure import Failure
 
 KEY = ec.generate_private_key(ec.SECP256R1())
+EMAIL = "pat@example.com"
+CONFIG = OidcConfig("", "", None, [], None, "email", "groups", 60, [], [], False)
 
 
 class _Answers(BaseHTTPRequestHandler):
@@ -45,15 +51,21 @@ def claims_from(server, key=KEY, algorithm="ES256", userinfo="pat", answered_by=
         "/.well-known/openid-configuration": {"issuer": issuer, **{name: f"{issuer}/{name}" for name in paths}},
         "/token_endpoint": {"access_token": "a", "id_token": jwt.encode(claims, key, algorithm)},
         "/jwks_uri": {"keys": [jwt.algorithms.ECAlgorithm.to_jwk(KEY.public_key(), as_dict=True)]},
-        "/userinfo_endpoint": {"sub": userinfo, "groups": ["eng"]},
+        "/userinfo_endpoint": {"sub": userinfo, "groups": ["eng"], "email": EMAIL, "email_verified": True},
     }
     client = OidcClient(Network({}, TlsFiles()), issuer, "mcpgw", None, "http://127.0.0.1/back")
-    return asyncio.run(client.claims("code", answered_by, "once", "verifier", ["groups"]))
+    return asyncio.run(client.claims("code", answered_by, "once", "verifier", partial(is_complete, config=CONFIG)))
 
 
 def test_claims_come_from_the_id_token_and_else_from_userinfo(server):
     assert claims_from(server, groups=["ops"])["groups"] == ["ops"]
     assert claims_from(server)["groups"] == ["eng"]
+
+
+def test_userinfo_may_vouch_for_the_address_in_the_id_token_but_not_for_another(server):
+    assert user_of(claims_from(server, groups=[], email=EMAIL), CONFIG).name == EMAIL
+    with pytest.raises(McpgwError, match="whether your email address is verified"):
+        user_of(claims_from(server, groups=[], email="boss@example.com"), CONFIG)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import asyncio
 import base64
 import hashlib
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -69,8 +69,10 @@ class OidcClient:
         }
         return str(httpx2.URL(metadata.authorization_endpoint).copy_merge_params(query))
 
-    async def claims(self, code: str, issuer: str | None, nonce: str, verifier: str, wanted: Collection[str]) -> Claims:
-        """Those of the ID token. If it lacks any that are `wanted`, those of the userinfo endpoint too."""
+    async def claims(
+        self, code: str, issuer: str | None, nonce: str, verifier: str, suffice: Callable[[Claims], bool]
+    ) -> Claims:
+        """Those of the ID token. Unless they `suffice`, those of the userinfo endpoint too."""
         metadata = await self._discover()
         if issuer not in (None, metadata.issuer):
             raise _failure("is not the issuer that answered")
@@ -78,11 +80,14 @@ class OidcClient:
         claims = await self._verify(metadata, tokens.id_token)
         if claims.get("nonce") != nonce:
             raise _failure("gave an ID token for another sign-in")
-        if metadata.userinfo_endpoint and not claims.keys() >= set(wanted):
+        if metadata.userinfo_endpoint and not suffice(claims):
             headers = {"authorization": f"Bearer {tokens.access_token}"}
             more = await self._ask(Claims, "GET", metadata.userinfo_endpoint, headers=headers)
             if more.get("sub") != claims["sub"]:
                 raise _failure("described another user than the one who signed in")
+            if "email" in claims and more.get("email") != claims["email"]:
+                # It is about the other address.
+                more.pop("email_verified", None)
             return more | claims
         return claims
 
