@@ -7,6 +7,7 @@ from registry.store.database import StoreError
 from transports.protocol.tasks import spawn
 
 _RETRY_SECONDS = 0.5
+_POLL_SECONDS = 0.02
 
 
 class Follower:
@@ -14,19 +15,27 @@ class Follower:
 
     def __init__(self, read: Callable[[], Awaitable[object]]) -> None:
         self._read = read
-        self._is_due = False
+        self._changes = 0
+        self._followed = 0  # how many of them the copy has
         self._reading: asyncio.Task[None] | None = None
 
     def __call__(self, _: str | None = None) -> None:
-        self._is_due = True
+        self._changes += 1
         if self._reading is None or self._reading.done():
             self._reading = spawn(self._catch_up())
 
+    async def wait(self) -> None:
+        """Until the copy has the changes that it was told of so far."""
+        changes = self._changes
+        while self._followed < changes:
+            await asyncio.sleep(_POLL_SECONDS)
+
     async def _catch_up(self) -> None:
-        while self._is_due:
-            self._is_due = False
+        while self._followed < self._changes:
+            changes = self._changes
             try:
                 await self._read()
             except StoreError:
-                self._is_due = True
                 await asyncio.sleep(_RETRY_SECONDS)
+            else:
+                self._followed = changes

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from gateway.team.follower import Follower
 from gateway.team.leases import Leases
 from gateway.team.roster import Roster, own_address
 from gateway.team.salt import agree_on_salt
@@ -46,6 +47,8 @@ class Replicated(Team):
         self._address = config.advertise or ""
         self._salt = b""
         self._trusted_until = 0.0
+        self._heard_up_to = 0.0  # when it sent the last heartbeat that has come back
+        self._renew_trust = Follower(self._trust_once_caught_up)
         self._beats: dict[str, float] = {}  # when each replica was last heard
         self._is_listening = asyncio.Event()
         self._listening: asyncio.Task[None] | None = None
@@ -159,7 +162,8 @@ class Replicated(Team):
     async def beat(self) -> None:
         """Report, and learn of the others. Raises StoreError."""
         exchange = partial(self.roster.exchange, own=self.roster.own(self._address, self._salt))
-        self.roster.update(await self.database.run(self.telling(exchange, _HEARTBEAT, "")))
+        sent = str(time.monotonic())
+        self.roster.update(await self.database.run(self.telling(exchange, _HEARTBEAT, sent)))
         self._beats = {each: at for each, at in self._beats.items() if each == self.id or each in self.roster.replicas}
 
     async def _keep_beating(self) -> None:
@@ -168,6 +172,13 @@ class Replicated(Team):
             with contextlib.suppress(StoreError):
                 await self.beat()
                 await self.leases.release()
+
+    async def _trust_once_caught_up(self) -> None:
+        """A heartbeat comes after the news of each earlier change, but what has changed must still be read."""
+        heard_up_to = self._heard_up_to
+        for follower in self._access_followers:
+            await follower.wait()
+        self._trusted_until = heard_up_to + self.settings.max_outage
 
     async def _listen(self) -> None:
         while True:
@@ -187,7 +198,8 @@ class Replicated(Team):
         if change.topic == _HEARTBEAT:
             self._beats[change.sender] = time.monotonic()
             if change.sender == self.id:
-                self._trusted_until = time.monotonic() + self.settings.max_outage
+                self._heard_up_to = float(change.subject)
+                self._renew_trust()
                 # A heartbeat that timed out may commit late. A replica that is ready by it must not refuse work.
                 self.database.stop_resting()
         elif change.sender != self.id:

@@ -3,9 +3,10 @@
 import logging
 import secrets
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any
 
+from gateway.team.follower import Follower
 from registry.config.team import TeamConfig
 from registry.secrets.sealer import Sealer
 from registry.store.database import Database, T
@@ -27,6 +28,7 @@ class Team:
         self.database = database
         self.id = secrets.token_hex(_ID_BYTES)  # of this replica, until it stops
         self._subscribers: defaultdict[str, list[Subscriber]] = defaultdict(list)
+        self._access_followers: list[Follower] = []
 
     def as_replica(self) -> "Replicated | None":
         return None
@@ -44,6 +46,12 @@ class Team:
     def subscribe(self, topic: str, subscriber: Subscriber) -> None:
         """It hears of the changes of every replica, this one included. A topic is one word."""
         self._subscribers[topic].append(subscriber)
+
+    def follow_access(self, read: Callable[[], Awaitable[object]]) -> Follower:
+        """For a copy of what can be revoked. A replica that cannot keep one in step counts as cut off."""
+        follower = Follower(read)
+        self._access_followers.append(follower)
+        return follower
 
     async def change(self, work: Callable[[Any], T], topic: str, subject: str = "") -> T:
         """As `Database.run`. If it commits, every replica is told; this one before it returns.

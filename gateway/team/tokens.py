@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Callable
 from typing import Any
 
-from gateway.team.follower import Follower
 from gateway.team.team import Team
 from registry.secrets.tokens import Token, TokenStore
 from registry.store import changes, tokens
@@ -18,7 +17,7 @@ class FollowedTokens:
         self._database = team.database
         self._tokens: list[Token] = []
         self._readings = 0
-        team.subscribe(tokens.TOPIC, Follower(self.load))
+        team.subscribe(tokens.TOPIC, team.follow_access(self.load))
 
     async def load(self) -> None:
         self._tokens = await self._database.run(tokens.load)

@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any
 
 from gateway.team import users
-from gateway.team.follower import Follower
 from gateway.team.team import Team
 from registry.store import user_credentials as table
 from registry.store.user_credentials import LOGIN, OAUTH, VALUE, Held, Key
@@ -27,7 +26,7 @@ class UserCredentials:
         self._held: dict[str, Held] = {}
         self._due: set[str | None] = set()  # None stands for everyone
         self._watchers: list[Callable[[set[str]], None]] = []
-        self._follow = Follower(self._read_due)
+        self._follow = team.follow_access(self._read_due)
 
     async def open(self) -> None:
         await self._reseal()

@@ -7,7 +7,6 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from gateway.team.follower import Follower
 from gateway.team.passes import Pass, Passes
 from gateway.team.team import Team
 from mcpgw.errors import McpgwError
@@ -52,13 +51,19 @@ class Users:
         self._outdated: set[str] = set()  # nothing is admitted for these until they are read again
         self._due: set[str] = set()
         self._changes = 0
+        self._may_have_missed = False
+        self._revoked: set[str] = set()  # as the watchers were told
         self._watchers: list[Callable[[Known], None]] = []
-        self._follow = Follower(self._read_due)
+        self._follow = team.follow_access(self._read_due)
         team.subscribe(TOPIC, self._changed)
 
     def watch(self, watcher: Callable[[Known], None]) -> None:
         """It is given each user that is read from the database."""
         self._watchers.append(watcher)
+
+    def catch_up(self) -> None:
+        """With the revocations from before this replica started."""
+        self._changed(None)
 
     def known(self, user_id: str) -> Known | None:
         return None if user_id in self._outdated else self._known.get(user_id)
@@ -143,6 +148,7 @@ class Users:
         self._changes += 1
         if user_id is None:
             self._due.update(self._known)
+            self._may_have_missed = True
         else:
             # Also one who was forgotten as idle: a task or an instance of theirs may still run.
             self._outdated.add(user_id)
@@ -150,6 +156,10 @@ class Users:
         self._follow()
 
     async def _read_due(self) -> None:
+        if self._may_have_missed:
+            changes = self._changes
+            self._due |= await self._team.database.run(table.revoked) - self._revoked
+            self._may_have_missed = changes != self._changes
         if self._due:
             await self._read(list(self._due))
 
@@ -163,5 +173,9 @@ class Users:
         self._outdated.difference_update(ids)
         for stored, grants in found:
             known = self._known[stored.id] = Known(self.user_of(stored), grants, bool(stored.revoked_by))
+            if known.is_revoked:
+                self._revoked.add(stored.id)
+            else:
+                self._revoked.discard(stored.id)
             for watcher in self._watchers:
                 watcher(known)

@@ -75,6 +75,10 @@ def load(connection: Connection, ids: Collection[str] | None = None) -> dict[str
     return found
 
 
+def revoked(connection: Connection) -> set[str]:
+    return set(connection.scalars(select(users.c.id).where(users.c.revoked_by.is_not(None))))
+
+
 def hold_standing(connection: Connection, user_id: str) -> bool:
     """False if the user is revoked. Nobody changes that, or what is theirs, until this transaction ends."""
     take_turn(connection, f"user {user_id}")
