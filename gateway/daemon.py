@@ -125,11 +125,12 @@ class Daemon:
         )
         status = Status(relay, rulebook, self._observability, self._database, self)
         management = Management(status, self._observability, credentials, self)
+        self._revoking = Revoking(location, self._pool, self._approvals)
         self._sign_in = _sign_in_of(servers, team, credentials)
         if self._sign_in:
             servers.use_user_credentials(self._sign_in.user_credentials)
             self._sign_in.user_credentials.watch(relay.credentials_changed)
-            self._sign_in.users.watch(Revoking(location, self._pool, self._approvals).follow)
+            self._sign_in.users.watch(self._revoking.follow_user)
         self._dashboard = Dashboard(relay, status, self._observability, search, self._approvals, self, self._sign_in)
         for part in (
             search,
@@ -185,6 +186,7 @@ class Daemon:
             self._servers.definer.use_salt(await self._team.open(self._servers.definer.salt))
         if self._sign_in:
             await self._sign_in.user_credentials.open()
+            self._sign_in.users.catch_up()
         await self._reloader.start()
         await self._observability.start()
         self._approvals.start()
@@ -244,7 +246,13 @@ class Daemon:
             from gateway.listeners.http.listener import HttpListener
 
             self._http = HttpListener(
-                self._relay, self._observability, self._dashboard, self._tokens, self._team, self._sign_in
+                self._relay,
+                self._observability,
+                self._dashboard,
+                self._tokens,
+                self._revoking.follow_token,
+                self._team,
+                self._sign_in,
             )
         if self._http:
             await self._http.reconfigure()

@@ -15,6 +15,10 @@ class User:
     def principal(self) -> str:
         return f"user:{self.id}"
 
+    @property
+    def folder_name(self) -> str:
+        return f"user-{self.id}"
+
     def is_among(self, members: Iterable[str]) -> bool:
         """Each of `members` is `user:NAME` or `group:NAME`."""
         return any(map(self._is, members))

@@ -1,4 +1,7 @@
-"""Removes what a revoked user has left on this replica. The listener has ended their sessions and instances."""
+"""Removes what a revoked user or token has left on this replica. The listener has ended the sessions and instances.
+
+A caller's folder is kept: it holds their work, of which there may be no other copy.
+"""
 
 import asyncio
 import logging
@@ -7,7 +10,9 @@ from typing import TYPE_CHECKING
 from gateway.pool import homes
 from gateway.pool.pool import Pool
 from gateway.rules.approvals import Approvals
+from gateway.servers.context import kept_folder
 from mcpgw.locations import Location
+from registry.secrets.tokens import Token
 from registry.users import User
 from transports.protocol.tasks import spawn
 
@@ -24,10 +29,15 @@ class Revoking:
         self._approvals = approvals
         self._deleting = asyncio.Lock()
 
-    def follow(self, known: "Known") -> None:
+    def follow_token(self, token: Token) -> None:
+        self._approvals.drop_principal(token.principal)
+
+    def follow_user(self, known: "Known") -> None:
         if known.is_revoked:
             self._approvals.drop_principal(known.user.principal)
             spawn(self._delete_homes(known.user))
+            if folder := kept_folder(self._location, known.user):
+                log.info("The revoked user %s has files in %s, which are kept.", known.user.name, folder)
 
     async def _delete_homes(self, user: User) -> None:
         await self._pool.wait_for_teardowns()

@@ -66,12 +66,16 @@ def list_tokens(context: Context, as_json: bool) -> None:
 @pass_context
 def revoke(context: Context, name: str) -> None:
     """End a token at once, with its sessions, streams and calls."""
-    _store(context.location).revoke(name)
+    from gateway.servers.context import kept_folder
+
+    token = _store(context.location).revoke(name)
     if link := context.running_daemon():
         # The daemon rereads the tokens before the config, so a broken config does not keep a token alive.
         with link, contextlib.suppress(ConfigError, NoDaemonError):
             link.request("mcpgw/reload")
     note(f"Revoked {name}.")
+    if folder := kept_folder(context.location, token):
+        note(f"Its files are kept in {folder}. Delete them, or give that folder to a new token with `--cwd`.")
 
 
 def _store(location: Location) -> TokenStore:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-from gateway.servers import files
 from gateway.servers.context import Context
 from registry.config.rule_settings import OWNER_NAME
 from registry.secrets.tokens import Token
@@ -60,15 +59,13 @@ class Caller:
 
     @classmethod
     def with_token(cls, token: Token) -> "Caller":
-        # Some file systems take two names for one if they differ only in case.
-        folder_name = f"token-{token.name}-{files.digest(token.name)[:8]}"
-        context = Context(folder_name, token.cwd, may_see_config=False, token=token.name)
+        context = Context(token.folder_name, token.cwd, may_see_config=False, token_id=token.id)
         return cls("http", context, token=token.name, profile=token.profile)
 
     @classmethod
     def with_user(cls, user: User, profile: str) -> "Caller":
         """`profile` joins all those that the user is a member of."""
-        return cls("http", Context(f"user-{user.id}", may_see_config=False, user=user), profile=profile)
+        return cls("http", Context(user.folder_name, may_see_config=False, user=user), profile=profile)
 
     @property
     def user(self) -> User | None:
@@ -76,8 +73,8 @@ class Caller:
 
     @property
     def account(self) -> str | None:
-        """What its session names and its quota belong to: a user, or a token's name, which holds no colon."""
-        return self.user.principal if self.user else self.token
+        """What its session names, quota and approvals belong to: a user, or a token's id, which holds no colon."""
+        return self.user.principal if self.user else self.context.token_id or self.token
 
     @property
     def client_key(self) -> ClientKey:
@@ -86,7 +83,7 @@ class Caller:
 
     @property
     def principal(self) -> str:
-        """Whom rates count, and approvals are bound to."""
+        """Whom rates count, and approvers are shown."""
         if self.user:
             return self.user.principal
         if self.token:

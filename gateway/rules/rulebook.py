@@ -112,7 +112,8 @@ class Rulebook:
         assert verdict.sent
         resolved, caller = scope.resolved[server], scope.caller
         arguments = json.encode(json.decode(verdict.sent), order="sorted")
-        call = (caller.principal, caller.profile, resolved.key, resolved.folder, plan.tool.ref, arguments)
+        asker = caller.account or caller.principal
+        call = (asker, caller.profile, resolved.key, resolved.folder, plan.tool.ref, arguments)
         return self._servers.definer.digest(*call, verdict.approvers)
 
     def _require_approval(self, call: Call, plan: Plan, verdict: Verdict) -> None:

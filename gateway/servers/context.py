@@ -1,8 +1,13 @@
 """Where a caller stands: all of a caller that decides how its servers are started."""
 
+import contextlib
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
+from mcpgw.locations import Location
+from registry.secrets.tokens import Token
 from registry.users import User
 
 
@@ -18,4 +23,13 @@ class Context:
     # What an application gives for `${user:…}`. They stay in memory too.
     user_values: Mapping[str, str] | None = field(default=None, repr=False)
     user: User | None = None  # if they have signed in
-    token: str | None = None  # its name
+    token_id: str | None = None
+
+
+def kept_folder(location: Location, holder: Token | User) -> Path | None:
+    """The folder that it was given on this machine, if anything is in it."""
+    folder = location.caller_folders / holder.folder_name
+    with contextlib.suppress(OSError), os.scandir(folder) as entries:
+        if any(entries):
+            return folder
+    return None

@@ -37,12 +37,12 @@ class Personal:
     user: User | None = None  # who has signed in, if it is theirs alone
     stored: Stored = NOTHING_STORED
     link: str | None = None
-    token: str | None = None  # the name of the one that gave the values
+    token_id: str | None = None  # of the one that gave the values
 
     @property
     def account(self) -> str | None:
         """Whose share of `max_instances` it takes, also if the server is shared."""
-        return self.user.principal if self.user else self.token
+        return self.user.principal if self.user else self.token_id
 
     @property
     def marks(self) -> dict[str, str]:
@@ -78,7 +78,8 @@ def of(server: Server, context: Context, stored: "UserCredentials | None", defin
     # An application that acts for a user who lacks something must not fall back on its own.
     if user is None or stored is None or context.user_values is not None:
         given = _given(server, context)
-        return Personal(given, _lack_of_given(server, context, given), user, token=context.token if given else None)
+        token_id = context.token_id if given else None
+        return Personal(given, _lack_of_given(server, context, given), user, token_id=token_id)
     held = stored_for(server, stored.of(user.id))
     values = held.values
     lack = None

@@ -16,6 +16,7 @@ from mcpgw.locations import Location, private_folder
 from registry.files import read_text, write_atomically
 
 PREFIX = "mcpgw_"  # lets secret scanners recognize a token
+_ID_DIGITS = 12
 
 
 class Token(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -24,6 +25,19 @@ class Token(msgspec.Struct, frozen=True, omit_defaults=True):
     created: str
     sha256: Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{64}$")]
     cwd: str | None = None
+
+    @property
+    def id(self) -> str:
+        """A name is free again once its token is revoked, so what a token owns goes by this."""
+        return f"{self.name}-{self.sha256[:_ID_DIGITS]}"
+
+    @property
+    def principal(self) -> str:
+        return f"token:{self.name}"
+
+    @property
+    def folder_name(self) -> str:
+        return f"token-{self.id}"
 
 
 def digest(secret: bytes) -> bytes:
@@ -62,13 +76,17 @@ class TokenStore(ABC):
         self.edit(add)
         return secret
 
-    def revoke(self, name: str) -> None:
+    def revoke(self, name: str) -> Token:
+        revoked: list[Token] = []
+
         def remove(tokens: list[Token]) -> list[Token]:
-            if all(token.name != name for token in tokens):
+            revoked.extend(token for token in tokens if token.name == name)
+            if not revoked:
                 raise ConfigError(f"There is no token `{name}`. `mcpgw token list` shows the names.")
             return [token for token in tokens if token.name != name]
 
         self.edit(remove)
+        return revoked[0]
 
 
 class TokenFile(TokenStore):

@@ -2,7 +2,7 @@
 
 import hmac
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from gateway.listeners.http.principal import Principal
@@ -24,10 +24,13 @@ log = logging.getLogger("mcpgw")
 
 
 class Principals:
-    def __init__(self, relay: Relay, tokens: TokenSource, users: "Users | None" = None) -> None:
+    def __init__(
+        self, relay: Relay, tokens: TokenSource, on_revoked: Callable[[Token], None], users: "Users | None"
+    ) -> None:
         self._relay = relay
         self._budget = ReplayBudget(lambda: relay.servers.settings.max_message_bytes)
         self._tokens = tokens
+        self._on_revoked = on_revoked
         self._stamp: object = None
         self._by_index: dict[bytes, tuple[bytes, Principal]] = {}
         self._by_header: dict[bytes | None, Principal] = {}  # a dict compares keys only if their salted hashes agree
@@ -103,7 +106,9 @@ class Principals:
         for principal in before.values():
             principal.end(unauthorized("The token was revoked."))
         for gone in self._last_read.difference(tokens):
-            self._relay.clients.drop_token(gone.name)
+            self._relay.clients.drop_token(gone.id)
+            if self._stamp is not _UNREADABLE:
+                self._on_revoked(gone)
         self._last_read = set(tokens)
 
     def _find(self, hashed: bytes) -> Principal | None:

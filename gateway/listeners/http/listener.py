@@ -25,7 +25,7 @@ from gateway.relay.relay import Relay
 from gateway.relay.request import INTERNAL_FAILURE
 from mcpgw.errors import ConfigError
 from registry.config.schema import HttpSettings, is_loopback
-from registry.secrets.tokens import TokenSource
+from registry.secrets.tokens import Token, TokenSource
 from registry.tools.refs import SERVER_NAME
 from transports.protocol.failure import Failure
 from transports.protocol.messages import Malformed, Oversized, outline
@@ -53,11 +53,12 @@ class HttpListener:
         observability: Observability,
         dashboard: Dashboard,
         tokens: TokenSource,
+        on_revoked: Callable[[Token], None],
         team: "Team | None",
         sign_in: "SignIn | None",
     ) -> None:
         self._relay = relay
-        self._principals = Principals(relay, tokens, sign_in.users if sign_in else None)
+        self._principals = Principals(relay, tokens, on_revoked, sign_in.users if sign_in else None)
         self._sign_in = sign_in
         self._public = team.url if team else None
         self._observability = observability

@@ -13,7 +13,7 @@ from transports.protocol.tasks import spawn
 
 _TOPIC = "leases"
 _SWEEP_SECONDS = 30
-_Key = tuple[str, str | None]  # the principal and the session name
+_Key = tuple[str | None, str | None]  # the account and the session name
 
 
 @dataclass(slots=True)
@@ -33,7 +33,7 @@ class NamedClients:
         team.subscribe(_TOPIC, Follower(self._drop_lost))
 
     def holder(self, principal: Principal, name: str | None) -> str | None:
-        known = self._known.get((principal.name, name))
+        known = self._known.get((principal.account, name))
         if known is None:
             return None
         known.is_used = True
@@ -41,7 +41,7 @@ class NamedClients:
 
     async def claim(self, principal: Principal, caller: Caller, gone: str | None = None) -> str:
         """The replica that has the client now. Raises StoreError."""
-        key = principal.name, caller.session_name or None
+        key = principal.account, caller.session_name or None
         lease = f"client {hashlib.sha256(ascii(key).encode()).hexdigest()}"
         claim = await self._team.leases.claim(lease, gone)
         self._known[key] = _Known(claim.holder, caller, lease)

@@ -92,7 +92,7 @@ class Principal:
         self._caller = user or Caller("http", Context("http", may_see_config=False))
         if token:
             self._caller = Caller.with_token(token)
-        self.name = self._caller.principal
+        self.account = self._caller.account
         self._stateless_caller = replace(self._caller, is_stateless=True)
 
     @property

@@ -39,6 +39,7 @@ def team(postgres, provider, service):
         "broken": scripted(env={"KEY": "${user:key}"}) | {"args": ["-c", "raise SystemExit(3)"]},
         "plain": scripted(),
         "boxed": errands(),
+        "files": scripted(cwd="client"),
         "diary": diary(),
     }
     profiles = {
@@ -46,6 +47,7 @@ def team(postgres, provider, service):
         "lab": {"members": ["group:lab"], "mcps": ["mirror", "pooled", "broken"]},
         "finders": {"members": ["group:finders"], "mcps": ["code"], "search": True},
         "ops": {"members": ["group:ops"], "mcps": ["boxed"]},
+        "writers": {"members": ["group:writers"], "mcps": ["files"]},
         "diarists": {"members": ["group:diarists"], "mcps": ["diary"]},
     }
     with Replicas(postgres.new_database(), 2) as replicas:

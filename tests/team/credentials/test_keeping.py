@@ -16,6 +16,7 @@ from tests.support.postgres import query
 from tests.support.project import alive, eventually, scripted
 from tests.support.raw_http import call, rpc
 from tests.support.replicas import KEY, Replicas, seen
+from tests.support.sign_in import Person
 from tests.support.wire import error_code, text
 from tests.team.credentials.members import Member, link_of, names, outcome, wait_for
 
@@ -98,6 +99,34 @@ def test_a_revoked_users_sandbox_homes_are_deleted(team, member, tmp_path):
     eventually(lambda: not any(home.exists() for home in homes))
     assert left_by(bob)
     assert (tmp_path / "kept").exists() and tmp_path.stat().st_mode & 0o777 == 0o750
+
+
+@needs_bubblewrap
+def test_a_replica_that_was_stopped_at_a_revocation_deletes_the_homes_when_it_starts(team, member):
+    ann, admin = member("ops"), Person(team.url, "keeper", "admins").open_dashboard()
+    ann.host(1).session().post(call("boxed__write", path=f"~/of-{ann.id}")).result()
+    (left,) = team[1].home.rglob(f"home/of-{ann.id}")
+    team[1].stop()
+    try:
+        admin.api("revocation", {"user": ann.id, "revoked": True}).raise_for_status()
+    finally:
+        team[1].start()
+    eventually(lambda: not left.exists())
+
+
+def test_a_revoked_users_folder_is_kept_for_them_alone_and_the_log_says_where(team, member):
+    ann, admin = member("writers"), member("admins").open_dashboard()
+
+    def folder_of(user):
+        return Path(seen(team.http(0, user.token()).session().post(call("files__echo")))["cwd"])
+
+    folder = folder_of(ann)
+    (folder / "draft").touch()
+    admin.api("revocation", {"user": ann.id, "revoked": True}).raise_for_status()
+    eventually(lambda: str(folder) in team[0].run("logs").stdout)
+    assert list(folder_of(member("writers")).iterdir()) == []
+    admin.api("revocation", {"user": ann.id, "revoked": False}).raise_for_status()
+    assert (folder_of(ann) / "draft").exists()
 
 
 @needs_bubblewrap

@@ -75,7 +75,7 @@ export function usersPage({ signal }) {
 
   function details(user) {
     const revoked = !user.revoked_by;
-    const effect = revoked ? "Ends every sign-in and open call, refuses new ones, and deletes their credentials." : `Revoked by ${user.revoked_by}.`;
+    const effect = revoked ? "Ends every sign-in and open call, refuses new ones, and deletes their credentials. Their folder is kept." : `Revoked by ${user.revoked_by}.`;
     return h("div.stack",
       facts([["Groups", listed(user.groups)], ["Id", user.id]]),
       accounts(user, act, false),
