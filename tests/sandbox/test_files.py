@@ -7,6 +7,7 @@ import psutil
 import pytest
 
 from tests.sandbox.user import User, errands, needs_bubblewrap
+from tests.support.certificates import make_certificate
 from tests.support.project import ROOT, alive, eventually
 from transports.stdio.sandbox.program import Program
 
@@ -40,8 +41,20 @@ def user(module_home):
             "work": errands({"write": ["~/work"], "read": ["~/work/deep/fixed"]}),
             "shim": {**errands(), "command": "tool", "args": [], "env": {"PATH": f"{home}/.local/bin:/usr/bin:/bin"}},
         }
+        servers["trusting"] = errands(env=company_certificates(user))
+        servers["misled"] = errands(env={"SSL_CERT_DIR": str(home), "CURL_CA_BUNDLE": str(home / "secret")})
+        servers["prying"] = errands(env={"SSL_CERT_DIR": str(user.location.folder), "SSL_CERT_FILE": "/proc"})
         install_as_pipx_does(user)
         yield user.write(servers | {name: errands(table) for name, (table, _) in UNLISTABLE.items()}).start()
+
+
+def company_certificates(user):
+    folder = user.file("company/hashed/notes", "private").parent.parent
+    make_certificate(folder, "ca")
+    user.file("company/both.pem", (folder / "ca.key").read_text() + (folder / "ca.pem").read_text())
+    (folder / "hashed/1a2b3c4d.0").symlink_to("../ca.pem")
+    os.mkfifo(folder / "hashed/pipe")
+    return {"SSL_CERT_FILE": str(folder / "both.pem"), "SSL_CERT_DIR": f"{folder}/hashed:/usr/lib"}
 
 
 def install_as_pipx_does(user):
@@ -65,6 +78,22 @@ def test_it_reads_nothing_of_the_users_or_the_gateways(user, host):
     for path in map(str, (user.home / "secret", user.config, user.folder / ".env", user.location.record)):
         assert host.does("free", "read", path=path)
         assert "No such file" in host.fails("bare", "read", path=path)
+
+
+def test_a_variable_for_certificates_shows_no_other_file(user, host):
+    for path in (user.home / "secret", user.home / "notes/a"):
+        assert "No such file" in host.fails("misled", "read", path=str(path))
+    assert "No such file" in host.fails("prying", "read", path=str(user.location.record))
+    assert [name for name in host.does("prying", "names", path="/proc") if name.isdigit()] == ["1", "2"]
+
+
+def test_it_gets_the_certificates_that_its_variables_name_and_no_key(user, host):
+    certificate = (user.home / "company/ca.pem").read_text()
+    variables = host.does("trusting", "variables")
+    assert host.does("trusting", "read", path=variables["SSL_CERT_FILE"]) == certificate
+    hashed, systems = variables["SSL_CERT_DIR"].split(":")
+    assert host.does("trusting", "names", path=hashed) == ["1a2b3c4d.0"] and systems == "/usr/lib"
+    assert host.does("trusting", "read", path=f"{hashed}/1a2b3c4d.0") == certificate
 
 
 @pytest.mark.parametrize("server", ["bare", "home"])

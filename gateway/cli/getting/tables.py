@@ -18,7 +18,7 @@ from registry.secrets.credentials import move_out
 from registry.sources import containers, inputs, packages
 from registry.sources.server_json import Input, Package, Transport
 
-# These would steer what starts the server, or have its sandbox show more files.
+# These would steer what starts the server, or whom it trusts.
 _NOT_FOR_AN_ENTRY = re.compile(
     r"(LD|DYLD|DOCKER|MCPGW|SSL_CERT)_.*|PATH|HOME|(HTTPS?|ALL|NO)_PROXY|(CURL|REQUESTS)_CA_BUNDLE|NODE_EXTRA_CA_CERTS",
     re.IGNORECASE,

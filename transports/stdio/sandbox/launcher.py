@@ -18,6 +18,7 @@ from transports.protocol.transport import TransportOptions
 from transports.stdio.process import Command, Stdio
 from transports.stdio.reaper import Reaper
 from transports.stdio.sandbox import ports
+from transports.stdio.sandbox.certificates import Certificates
 from transports.stdio.sandbox.layout import Confinement, Layout
 from transports.stdio.sandbox.mounting import Mounting
 from transports.stdio.sandbox.program import Program
@@ -25,7 +26,6 @@ from transports.stdio.sandbox.venvs import Venvs
 
 # No `--new-session` or `--die-with-parent`: it has no terminal, and the reaper ends its group with time to clean up.
 _ISOLATION = ("--unshare-all", "--unshare-user", "--cap-drop", "ALL")
-_CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
 _NAMESPACE_WORDS = ("namespace", "uid map", "RTM_NEW", "mount proc")
 _NAMESPACE_FIX = "It needs user namespaces, which a container, a sysctl or AppArmor may forbid"
 _opener = ports.PortOpener()
@@ -90,14 +90,20 @@ class Sandboxed(Stdio):
         env = self._sandbox.egress.environment()
         cwd = Path(self._command.cwd)
         own = Program(cwd, env["PATH"], confinement.home.resolve()).files(Path(program), confinement.scripts)
-        certificates = [cwd / env[name] for name in _CERTIFICATES if env.get(name)]
         venvs = Venvs(own)
-        layout = Layout(confinement, cwd, [*own, *filter(os.path.exists, certificates)], venvs.unfinished_installs())
+        layout = Layout(confinement, cwd, own, venvs.unfinished_installs())
         self._fixed = layout.fixed
         if venvs.lack_bytecode():
             env.setdefault("PYTHONPYCACHEPREFIX", str(layout.home / ".cache/pycache"))
         env |= {"HOME": str(layout.home), "TMPDIR": "/tmp", INSTANCE_VARIABLE: mark}
-        return [*mounting.options(layout), *(word for pair in env.items() for word in ("--setenv", *pair))]
+        certificates = Certificates(env, layout)
+        options: list[str] = []
+        for place, content in certificates.files.items():
+            options += ("--file", mounting.hand_over(_file_holding(content)), str(place))
+        options += mounting.options(layout)
+        for name, value in (env | certificates.variables).items():
+            options += ("--setenv", name, value)
+        return options
 
     async def _open_egress(self, replies: socket.socket) -> None:
         try:
@@ -142,6 +148,10 @@ def _in_real_folder(program: str) -> str:
 def _file_of(words: Sequence[str]) -> int:
     if any("\0" in word for word in words):
         raise ValueError("embedded null byte")
-    descriptor = os.memfd_create("options")
-    os.pwrite(descriptor, b"".join(os.fsencode(word) + b"\0" for word in words), 0)
+    return _file_holding(b"".join(os.fsencode(word) + b"\0" for word in words))
+
+
+def _file_holding(data: bytes) -> int:
+    descriptor = os.memfd_create("sandbox")
+    os.pwrite(descriptor, data, 0)
     return descriptor

@@ -60,6 +60,15 @@ class Layout:
     def kind_at(self, path: Path) -> Kind | None:
         return next((self.mounts[each] for each in (path, *path.parents) if each in self.mounts), None)
 
+    def shows(self, path: Path) -> bool:
+        """Whether this path leads to the same file inside as outside."""
+        real, links = follow(path)
+        return self._is_shown(real) and all(self._is_shown(link) or link in self.links for link in links)
+
+    def hides(self, path: Path) -> bool:
+        real = follow(path).real
+        return any(is_within(real, hidden.real) for hidden in self._hidden)
+
     def _reach(self, path: Path) -> Path:
         real, links = follow(path)
         self.links |= links
@@ -79,12 +88,11 @@ class Layout:
 
     def _listed(self, text: str) -> Path:
         real = self._reach(self._path_of(text))
-        is_hidden = any(is_within(real, hidden.real) for hidden in self._hidden)
         if not os.path.exists(real):
             raise _cannot_list(text, "does not exist. Create it, or take it out")
         if real == real.parent or any(is_within(real, folder) for folder in _KERNELS):
             raise _cannot_list(text, "would show it other processes or devices. List the folders that it needs")
-        if is_hidden and follow(self._confinement.listable).real not in real.parents:
+        if self.hides(real) and follow(self._confinement.listable).real not in real.parents:
             raise _cannot_list(text, "is the gateway's or the session's own. Take it out")
         if is_within(self.home, real) and not text.startswith(("/", "~")):
             raise _cannot_list(text, "here takes in your whole home folder. Run it from a project's folder")
