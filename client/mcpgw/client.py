@@ -134,7 +134,7 @@ class Client:
     def request(
         self, method: str, params: Message, on_progress: ProgressHandler | None = None, timeout: float | None = None
     ) -> Message:
-        if cassette := self.attachment.cassette:
+        if (cassette := self.attachment.cassette) and not self.is_closed:
             send = partial(self.ask_daemon, method, params, on_progress, timeout)
             return cassette.request(self, method, params, send)
         return self.ask_daemon(method, params, on_progress, timeout)
@@ -142,7 +142,7 @@ class Client:
     async def arequest(
         self, method: str, params: Message, on_progress: ProgressHandler | None = None, timeout: float | None = None
     ) -> Message:
-        if cassette := self.attachment.cassette:
+        if (cassette := self.attachment.cassette) and not self.is_closed:
             send = partial(self._aask_daemon, method, params, on_progress, timeout)
             return await cassette.arequest(self, method, params, send)
         return await self._aask_daemon(method, params, on_progress, timeout)

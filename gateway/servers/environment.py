@@ -27,8 +27,10 @@ SESSION_VARIABLES = (
 )
 # They say only who the user is, which every path in a log does too.
 USER_VARIABLES = ("HOME", "LOGNAME", "USER", "SHELL")
+# Their values, such as Europe/Lisbon, are ordinary words in a call.
+LOCALE_VARIABLES = ("TZ", "LANG", "LC_ALL", "LC_CTYPE")
 # What programs need to run, and no secret.
-_BASIC = (*USER_VARIABLES, "TERM", "TMPDIR", "TZ", "LANG", "LC_ALL", "LC_CTYPE")
+_BASIC = (*USER_VARIABLES, *LOCALE_VARIABLES, "TERM", "TMPDIR")
 
 
 def of_the_user() -> dict[str, str]:

@@ -17,7 +17,7 @@ from registry.secrets.masking import ChosenMasker, Masker, credentials_in, crede
 from transports.protocol.failure import Failure
 
 _USUAL_UMASK = 0o022
-_NOT_PRIVATE = {*environment.USER_VARIABLES, *environment.SHELL_BOOKKEEPING}
+_NOT_PRIVATE = {*environment.USER_VARIABLES, *environment.LOCALE_VARIABLES, *environment.SHELL_BOOKKEEPING}
 
 
 @dataclass

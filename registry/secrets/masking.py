@@ -42,14 +42,14 @@ class Masker:
         if len(latest) > _SERIES_LENGTH:
             del latest[next(iter(latest))]
 
-    def __call__(self, text: str) -> str:
-        text = self._hide_own(text)
-        return self._parent(text) if self._parent else text
+    def __call__(self, text: str, mark: str = MASK) -> str:
+        text = self._hide_own(text, mark)
+        return self._parent(text, mark) if self._parent else text
 
-    def _hide_own(self, text: str) -> str:
+    def _hide_own(self, text: str, mark: str) -> str:
         for value in self._all_forms():
             if value in text:
-                text = text.replace(value, MASK)
+                text = text.replace(value, mark)
         return text
 
     def _all_forms(self) -> list[str]:
@@ -63,8 +63,8 @@ class Masker:
 class ChosenMasker(Masker):
     """For values that a caller chooses. They go last, or one that overlaps a secret would lay the rest of it bare."""
 
-    def __call__(self, text: str) -> str:
-        return self._hide_own(self._parent(text) if self._parent else text)
+    def __call__(self, text: str, mark: str = MASK) -> str:
+        return self._hide_own(self._parent(text, mark) if self._parent else text, mark)
 
 
 def _forms(value: str, shortest: int) -> list[str]:

@@ -98,6 +98,45 @@ def test_secrets_and_paths_stay_out_of_the_file(own, both, cassette, monkeypatch
     assert not any(text in cassette.read_text() for text in (SECRET, SECRET[::-1], sys.executable))
 
 
+@pytest.mark.parametrize(
+    ("recorded", "fitting", "other"),
+    [
+        ("a *** b", "a *** b", "a or b"),
+        (f"***:{SECRET}", "***:a-stand-in", "other:a-stand-in"),
+        (f"a*{SECRET}", "a*a-stand-in", "ab*"),
+        ("Europe/Lisbon", "Europe/Lisbon", "Asia/Tokyo"),
+    ],
+)
+def test_only_a_masked_secret_stands_for_any_text(own, both, cassette, monkeypatch, recorded, fitting, other):
+    own.write({"notes": scripted(env={"SETTING": "${env:SETTING}"})})
+    monkeypatch.setenv("SETTING", SECRET)
+    monkeypatch.setenv("TZ", "Europe/Lisbon")
+
+    def use():
+        echo = mcpgw.resolve("notes", cassette=cassette)["echo"]
+        echo(text=recorded)
+        return echo
+
+    echo = both(use)[1]
+    assert echo(text=fitting) and SECRET not in cassette.read_text()
+    with pytest.warns(mcpgw.McpgwWarning), pytest.raises(mcpgw.CassetteError, match="no recording"):
+        echo(text=other)
+
+
+def test_a_recording_does_not_wait_for_ever_for_its_masking(catalog, cassette, monkeypatch):
+    send = Client._send
+
+    def lose_masking(client, channel, method, *rest):
+        return -1 if method == "mcpgw/mask" else send(client, channel, method, *rest)
+
+    monkeypatch.setenv("MCPGW_RECORD", "1")
+    echo = mcpgw.resolve("notes", cassette=cassette)["echo"]
+    monkeypatch.setattr(Client, "_send", lose_masking)
+    monkeypatch.setattr("mcpgw._cassette.recording._MASK_SECONDS", 0.05)
+    with pytest.raises(mcpgw.CassetteError, match=r"was answered.*did not mask it"):
+        echo()
+
+
 def test_a_cassette_may_be_saved_by_an_editor_and_a_broken_one_says_why(catalog, both, cassette):
     def use():
         return mcpgw.resolve("notes", cassette=cassette)["echo"](a="é").text

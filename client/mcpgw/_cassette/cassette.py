@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from mcpgw import problems
 from mcpgw._cassette import entries
 from mcpgw._cassette.entries import Entry
+from mcpgw._cassette.recording import Recording
 from mcpgw._cassette.tape import HOW_TO_RECORD, Reader, Writer
-from mcpgw.errors import CassetteError, McpgwError, RpcError
+from mcpgw.errors import CassetteError
 
 if TYPE_CHECKING:
     from mcpgw.client import Client
 
-_INTERNAL_ERROR = -32603
 _opening = threading.Lock()
 
 
@@ -37,42 +37,30 @@ class Cassette(NamedTuple):
         return cls(os.path.realpath(os.path.expanduser(path)), records in ("1", "true"))
 
     def request(self, client: Client, method: str, params: Entry, send: Callable[[], Entry]) -> Entry:
-        if client.is_closed:
-            return send()  # which says so
-        asked = entries.question(method, params, client.attachment.params)
         if not self.records:
-            return _outcome(self._replay(client, asked))
-        writer = self._open_writer()
-        try:
-            entry = asked | {"result": send()}
-        except RpcError as error:
-            entry = asked | _answer_of(error)
-        _record(writer, client, entry)
-        return _outcome(entry)
+            return self._replay(client, method, params)
+        with self._recording(client, method, params) as recording:
+            recording.answered(send())
+        return recording.save()
 
     async def arequest(
         self, client: Client, method: str, params: Entry, send: Callable[[], Coroutine[Any, Any, Entry]]
     ) -> Entry:
         import asyncio
 
-        if client.is_closed:
-            return await send()
-        asked = entries.question(method, params, client.attachment.params)
         if not self.records:
-            return _outcome(self._replay(client, asked))
-        writer = self._open_writer()
-        try:
-            entry = asked | {"result": await send()}
-        except RpcError as error:
-            entry = asked | _answer_of(error)
-        await asyncio.to_thread(_record, writer, client, entry)
-        return _outcome(entry)
+            return self._replay(client, method, params)
+        with self._recording(client, method, params) as recording:
+            recording.answered(await send())
+        return await asyncio.to_thread(recording.save)
 
-    def _open_writer(self) -> Writer:
+    def _recording(self, client: Client, method: str, params: Entry) -> Recording:
         with _opening:
-            return _writer(self.path)
+            writer = _writer(self.path)
+        return Recording(writer, client, method, params)
 
-    def _replay(self, client: Client, asked: Entry) -> Entry:
+    def _replay(self, client: Client, method: str, params: Entry) -> Entry:
+        asked = entries.question(method, params, client.attachment.params)
         with _opening:
             reader = _reader(self.path, _stamp(self.path))
             entry = reader.answer(asked, entries.checksum(client.attachment.params))
@@ -85,36 +73,7 @@ class Cassette(NamedTuple):
                 problems.warn(text + HOW_TO_RECORD)
             raise CassetteError(text + HOW_TO_RECORD)
         client.searches |= bool(entry.get("searches"))
-        return entry
-
-
-def _record(writer: Writer, client: Client, entry: Entry) -> None:
-    if "view" in entry:
-        if client.searches:
-            entry["searches"] = True
-        if checksum := entries.checksum(client.attachment.params):
-            entry["checksum"] = checksum
-    try:
-        # Only the daemon knows the secrets.
-        masked = client.ask_daemon("mcpgw/mask", entry)
-    except McpgwError as error:
-        if "result" in entry:
-            # Any other error says that nothing was sent, which is true only of the masking.
-            cause = error if isinstance(error, RpcError) else "The connection to the daemon has ended."
-            raise CassetteError(f"The request was answered, but could not be recorded. {cause}") from None
-    else:
-        writer.add(masked)
-
-
-def _answer_of(error: RpcError) -> Entry:
-    return {"error": {"code": error.code, "message": error.message, "data": error.data}}
-
-
-def _outcome(entry: Entry) -> Entry:
-    if "result" in entry:
-        return dict(entry["result"])
-    error = entry["error"]
-    raise RpcError(error.get("code", _INTERNAL_ERROR), error.get("message", ""), error.get("data"))
+        return entries.outcome(entry)
 
 
 # One of each for a process, as a crew's agents share their cassette.

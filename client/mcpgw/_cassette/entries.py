@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import difflib
+import itertools
 import json
 import os
 import zlib
 from collections.abc import Iterable
 from typing import Any
 from urllib.parse import urlsplit
+
+from mcpgw.errors import RpcError
 
 Entry = dict[str, Any]
 
@@ -17,6 +20,7 @@ ANSWER_KEYS = ("result", "error", "searches", "checksum")
 # These name what they want, so their answer is the same in every view.
 _CALLS = ("tools/call", "prompts/get", "resources/read")
 _OF_THIS_RUN = ("_meta", "start", "cwd", "path", "session")
+_INTERNAL_ERROR = -32603
 _LONGEST_SHOWN = 1000
 _MOST_COMPARED = 50
 
@@ -49,14 +53,34 @@ def key_of(asked: Entry) -> str:
     return json.dumps(asked, sort_keys=True, ensure_ascii=False)
 
 
-def fits(recorded: Any, asked: Any) -> bool:
+def outcome(entry: Entry) -> Entry:
+    if "result" in entry:
+        return dict(entry["result"])
+    error = entry["error"]
+    raise RpcError(error.get("code", _INTERNAL_ERROR), error.get("message", ""), error.get("data"))
+
+
+def wildcard_for(asked: Entry) -> str:
+    """What to write in place of its secrets, so that none of its own text can be taken for one."""
+    used = set(key_of(asked))
+    signs = itertools.chain(MASK[0], map(chr, itertools.count(ord("•"))))
+    return next(sign for sign in signs if sign not in used) * len(MASK)
+
+
+def fits(recorded: Entry, asked: Entry) -> bool:
     """A masked secret stands for any text."""
+    rest = dict(recorded)
+    wildcard = rest.pop("wildcard")
+    return _fits(rest, asked, wildcard)
+
+
+def _fits(recorded: Any, asked: Any, wildcard: str) -> bool:
     if isinstance(recorded, dict) and isinstance(asked, dict):
-        return recorded.keys() == asked.keys() and all(fits(value, asked[key]) for key, value in recorded.items())
+        return recorded.keys() == asked.keys() and all(_fits(recorded[key], asked[key], wildcard) for key in asked)
     if isinstance(recorded, list) and isinstance(asked, list):
-        return len(recorded) == len(asked) and all(map(fits, recorded, asked))
-    if isinstance(recorded, str) and isinstance(asked, str) and MASK in recorded:
-        return _has_parts(asked, recorded.split(MASK))
+        return len(recorded) == len(asked) and all(map(_fits, recorded, asked, itertools.repeat(wildcard)))
+    if isinstance(recorded, str) and isinstance(asked, str) and wildcard in recorded:
+        return _has_parts(asked, recorded.split(wildcard))
     return type(recorded) is type(asked) and bool(recorded == asked)
 
 

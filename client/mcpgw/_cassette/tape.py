@@ -58,7 +58,9 @@ class Reader:
             answers.setdefault((key, None), []).append(text)
             if "checksum" in entry:
                 answers.setdefault((key, str(entry["checksum"])), []).append(text)
-        self._masked = [key for key in self.questions if entries.MASK in key]
+        masked = [key for key, question in self.questions.items() if "wildcard" in question]
+        # Of two that fit, the one that spells out more is meant.
+        self._masked = sorted(masked, key=len, reverse=True)
         self._turns = {key: itertools.cycle(texts) for key, texts in answers.items()}
 
     def answer(self, asked: Entry, checksum: str | None) -> Entry | None:
@@ -92,6 +94,8 @@ def _read(path: Path) -> list[Entry]:
     for number, entry in enumerate(found[1:], 1):
         if not _is_entry(entry):
             raise CassetteError(f"Entry {number} of {path} needs `method`, `params`, and `result` or `error`.")
+        if not isinstance(wildcard := entry.get("wildcard", entries.MASK), str) or not wildcard:
+            raise CassetteError(f'The `wildcard` of entry {number} of {path} must be text, such as "***".')
     return found[1:]
 
 
