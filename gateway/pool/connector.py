@@ -139,7 +139,7 @@ class Connector:
         location = PurePath(file).as_uri() if file else _checked(settings.openapi or "", "openapi")
         endpoint = self._endpoint(resolved, settings, network)
         loader = self._loaders.setdefault(resolved.server, Loader())
-        return {OpenApi: functools.partial(OpenApi, location, endpoint, anonymous, loader, options)}
+        return {OpenApi: functools.partial(OpenApi, location, endpoint, anonymous, loader, options, settings.slashes)}
 
     def _endpoint(self, resolved: Resolved, settings: ServerSettings, network: "Network") -> "Endpoint":
         from transports.http.client.site import Endpoint

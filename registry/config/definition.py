@@ -116,7 +116,8 @@ class Definer:
 
 
 def _reach(settings: ServerSettings) -> dict[str, Any]:
-    return settings.model_dump(include={*REACH_KEYS, "transport", "protocol", "inherit_env"}, exclude_defaults=True)
+    keys = {*REACH_KEYS, "transport", "protocol", "inherit_env", "slashes"}
+    return settings.model_dump(include=keys, exclude_defaults=True)
 
 
 def _checked_host(url: str) -> str:

@@ -171,6 +171,7 @@ class ServerSettings(Table):
     hosts: list[str] | None = None
     url: str | None = None
     openapi: Annotated[str, AfterValidator(_document)] | None = None
+    slashes: list[str] = []
     transport: Annotated[Literal["stdio", "streamable-http", "sse"] | None, BeforeValidator(_transport)] = None
     headers: dict[Annotated[str, AfterValidator(_header_name)], str] = {}
     origin: str | None = None
@@ -218,6 +219,8 @@ class ServerSettings(Table):
             self._check_api()
         elif (self.command is None) == (self.url is None):
             raise ValueError("give either `command`, for a local server, or `url`, for a remote one")
+        elif self.slashes:
+            raise ValueError("`slashes` has a meaning only for a server with `openapi`. Remove it")
         way, foreign = (
             ("openapi" if self.openapi else "url", ("args", "env", "cwd", "inherit_env", "sandbox"))
             if self.is_remote

@@ -32,11 +32,25 @@ STYLES = {
     ("cookie", "form", False): ["color=blue", "color=blue,black", "color=R,100,G,200"],
 }
 FORM = "application/x-www-form-urlencoded"
+MULTI = {"x-multi-segment": True}
 PATHS = {
     "/users/{id}": get("user", parameter("id", "path", description="A URL-encoded name")),
     "/users/{id}/keys": get("keys"),
     "/users/all": get("everyone"),
     "/tree/{ref}": get("tree", parameter("ref", "path", allowReserved=True)),
+    # As in GitHub's document.
+    "/contents/{path}": get("content", parameter("path", "path", **MULTI)),
+    "/git/ref/{ref}": get("ref", parameter("ref", "path", example="heads/a", **MULTI)),
+    "/branches/{branch}": get("branch", parameter("branch", "path", **MULTI)),
+    "/branches/{branch}/protection": get("protection", parameter("branch", "path", **MULTI)),
+    "/compare/{basehead}": get("compare", parameter("basehead", "path", **MULTI)),
+    "/compare/{base}...{head}": get("compare_two"),
+    "/labels/{label}": get("label"),
+    "/labels/{label}/issues": get("labelled"),
+    "/files": get("files"),
+    "/files/{path}": get("file", parameter("path", "path", **MULTI)),
+    "/users/{id}/a/{name}": get("alias"),
+    "/users/{id}/followers": get("followers", parameter("id", "path", format="path")),
     "/find": get(
         "find",
         parameter("$filter", "query"),
@@ -109,7 +123,7 @@ def wire(module_home, mirror):
         "swagger": SWAGGER.format(host=mirror.origin.removeprefix("http://")),
     }
     servers = {name: {"openapi": name} for name in files}
-    servers["api"] |= {"url": f"{mirror.origin}/v2/?key=k", "headers": {"X-Key": "configured"}}
+    servers["api"] |= {"url": f"{mirror.origin}/v2/?key=k", "headers": {"X-Key": "configured"}, "slashes": ["label"]}
     with Project(module_home) as project:
         for name, content in files.items():
             (project.folder / name).write_text(content)
@@ -128,7 +142,15 @@ def test_each_style_is_written_as_specified(wire, style):
     ("tool", "arguments", "target"),
     [
         ("user", {"id": "@host:1/a?b#c"}, "/v2/users/%40host%3A1%2Fa%3Fb%23c?key=k"),
-        ("user", {"id": "%2e%2e"}, "/v2/users/%252e%252e?key=k"),
+        ("user", {"id": "%2e%2e."}, "/v2/users/%252e%252e.?key=k"),
+        ("content", {"path": ".github/a b/c..d%.yml"}, "/v2/contents/.github/a%20b/c..d%25.yml?key=k"),
+        ("label", {"label": "kind/bug"}, "/v2/labels/kind%2Fbug?key=k"),
+        ("content", {"path": ""}, "/v2/contents/?key=k"),
+        ("ref", {"ref": "heads/feature/a"}, "/v2/git/ref/heads/feature/a?key=k"),
+        ("branch", {"branch": "fix/protection/a"}, "/v2/branches/fix/protection/a?key=k"),
+        ("protection", {"branch": "fix/a"}, "/v2/branches/fix/a/protection?key=k"),
+        ("compare", {"basehead": "main...dev"}, "/v2/compare/main...dev?key=k"),
+        ("compare", {"basehead": "main...fix/a"}, "/v2/compare/main...fix/a?key=k"),
         ("user", {"id": 7.0}, "/v2/users/7?key=k"),
         ("tree", {"ref": "heads/a?b"}, "/v2/tree/heads/a%3Fb?key=k"),
         ("find", {"filter": "a b", "owner": None}, "/v2/find?key=k&%24filter=a%20b"),
@@ -152,6 +174,20 @@ def test_arguments_stay_in_their_place(wire, tool, arguments, target):
         ("user", {"id": ".."}, "cannot be `.` or `..`"),
         ("user", {"id": "a/../../b"}, "cannot be `.` or `..`"),
         ("tree", {"ref": "../users"}, "cannot be `.` or `..`"),
+        *(
+            ("content", {"path": path}, "cannot be `.` or `..`")
+            for path in ("a/..", "..\\a", "..;/a", "%2e%2E/a", "..%2fa", "%252e%252e/a", "..\t/a", "\uff0e\uff0e/a")
+        ),
+        *(
+            ("branch", {"branch": branch}, "another operation, `protection`")
+            for branch in ("fix/a/protection", "a/protection/", "a//Protection", "a%2Fprotection", "a/protection;b")
+        ),
+        ("content", {"path": "%" + "25" * 20 + "2e"}, "encoded too many times"),
+        ("followers", {"id": "pat/a"}, "another operation, `alias`"),
+        ("label", {"label": "kind/bug/issues"}, "another operation, `labelled`"),
+        ("content", {"path": "a/" * 10_000}, "characters at most"),
+        ("branch", {"branch": ""}, "cannot be empty"),
+        ("file", {"path": ""}, "another operation, `files`"),
         ("keys", {"id": "a\\b"}, "cannot hold a slash"),
         ("user", {"id": "a/keys"}, "another operation, `keys`"),
         ("user", {"id": "all"}, "another operation, `everyone`"),

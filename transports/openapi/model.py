@@ -65,6 +65,7 @@ class Job(Struct, frozen=True):
     # What the config sends with every request, so that no argument may.
     headers: frozenset[str]
     query: frozenset[str]
+    slashes: frozenset[str] = frozenset()  # the path parameters that the config lets hold one
 
 
 class Api(Struct, tag=True):

@@ -1,6 +1,7 @@
 """Turns a call's arguments into a request. None of them can change the host, or leave its own place."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
@@ -15,7 +16,9 @@ from transports.openapi.styles import BadArguments
 
 _KEPT_IN_PATH = "/%:@!$&'()*+,;="
 _HEADER_VALUE = re.compile(r"[\t -~]*")
-_DOT_SEGMENT = re.compile(r"(^|[/\\])\.\.?($|[/\\;])")
+_DOT_SEGMENT = re.compile(r"/[\0- ]*\.\.?[\0- ]*($|[/;?#])")
+_MOST_DECODINGS = 8
+_LONGEST_PATH = 16_384  # few servers take as much
 _EXPECTS_BODY = ("POST", "PUT", "PATCH")
 _Given = list[tuple[Parameter, Any]]
 
@@ -56,18 +59,20 @@ class Writer:
         return Request(target, tuple(headers), body)
 
     def _path(self, operation: Operation, template: str, given: _Given) -> str:
-        texts = {each.name: _in_path(each, value) for each, value in given if each.location == "path"}
+        texts = {each.name: _in_path(operation, each, value) for each, value in given if each.location == "path"}
         pieces = VARIABLE.split(template)
         pieces[::2] = [quote(literal, _KEPT_IN_PATH) for literal in pieces[::2]]
         pieces[1::2] = [texts[name] for name in pieces[1::2]]
         path = "".join(pieces)
         if not texts:
             return path
-        # A proxy may decode the path before it resolves these.
-        if _DOT_SEGMENT.search(unquote(path)):
-            raise BadArguments("an argument in the path cannot be `.` or `..`, or hold one between slashes")
-        if rival := self._routes.rival(operation, unquote(path)):
-            raise BadArguments(f"with these arguments the path is that of another operation, `{rival.name}`")
+        if len(path) > _LONGEST_PATH:
+            raise BadArguments(f"the path may have {_LONGEST_PATH} characters at most")
+        for reading in _readings(path):
+            if _DOT_SEGMENT.search(reading):
+                raise BadArguments("an argument in the path cannot be `.` or `..`, or hold one between slashes")
+            if rival := self._routes.rival(operation, reading):
+                raise BadArguments(f"with these arguments the path is that of another operation, `{rival.name}`")
         return path
 
     def _headers(self, plan: Plan, given: _Given) -> Iterator[tuple[str, str]]:
@@ -98,15 +103,38 @@ def _quoted(names: list[str]) -> str:
     return ", ".join(f"`{name}`" for name in names)
 
 
-def _in_path(parameter: Parameter, value: Any) -> str:
+def _readings(path: str) -> Iterator[str]:
+    """What may be taken for the path. Each proxy on the way may decode it once more, or fold characters into others."""
+    reading = unquote(path)
+    for _ in range(_MOST_DECODINGS):
+        yield reading
+        further = unquote(unicodedata.normalize("NFKC", reading).replace("\\", "/"))
+        if further == reading:
+            return
+        reading = further
+    raise BadArguments("an argument in the path is percent-encoded too many times. Give it as plain text")
+
+
+def _may_name_the_top(operation: Operation, parameter: Parameter) -> bool:
+    """An empty path reads the top folder, as in GitHub's `contents/{path}`."""
+    is_last = operation.path.endswith(f"/{{{parameter.name}}}")
+    return operation.method == "GET" and is_last and parameter.allows_reserved and "path" in parameter.name.lower()
+
+
+def _in_path(operation: Operation, parameter: Parameter, value: Any) -> str:
     text = styles.single(parameter, value, styles.escaped)
     if not unquote(text).strip("/"):
+        if _may_name_the_top(operation, parameter):
+            return ""
         raise BadArguments(f"`{parameter.name}` is part of the path, so it cannot be empty")
     if parameter.allows_reserved:
         return text.replace("%2F", "/")
     # Many frameworks decode it before they choose a route, which may be one that the document leaves out.
     if not parameter.takes_slashes and ("%2F" in text or "%5C" in text):
-        raise BadArguments(f"`{parameter.name}` is one segment of the path, so it cannot hold a slash")
+        raise BadArguments(
+            f"`{parameter.name}` is one segment of the path, so it cannot hold a slash. If the API takes one there, "
+            f'the user can add "{parameter.name}" to `slashes` in this server\'s table'
+        )
     return text
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import functools
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Iterable
 from dataclasses import replace
 from typing import Any
 from urllib.parse import parse_qsl, urljoin, urlsplit
@@ -48,7 +48,13 @@ class OpenApi(Transport):
     traits = TRAITS[kind]
 
     def __init__(
-        self, location: str, endpoint: Endpoint, anonymous: Network, loader: Loader, options: TransportOptions
+        self,
+        location: str,
+        endpoint: Endpoint,
+        anonymous: Network,
+        loader: Loader,
+        options: TransportOptions,
+        slashes: Iterable[str] = (),
     ) -> None:
         """The `url` of `endpoint` is empty if the document is to give it."""
         self._endpoint = endpoint
@@ -60,6 +66,7 @@ class OpenApi(Transport):
             origin_of(endpoint.url) if endpoint.url else None,
             frozenset(map(str.lower, endpoint.headers)),
             frozenset(name for name, _ in parse_qsl(urlsplit(endpoint.url).query)),
+            frozenset(slashes),
         )
         self._url = ""
         self._has_listed = False

@@ -113,7 +113,7 @@ class Arguments:
             style,
             explode=written.get("explode", style == "form") is True,
             allows_reserved=any(written.get(key) is True for key in _UNESCAPED),
-            takes_slashes=location == "path" and _takes_slashes(merged | written),
+            takes_slashes=location == "path" and (name in self._job.slashes or _takes_slashes(merged | written)),
             is_scalar=bool(kinds) and "array" not in kinds and "object" not in kinds,
             media_type=media_type,
         )
