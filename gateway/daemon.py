@@ -113,7 +113,7 @@ class Daemon:
         self._approvals = stores.approvals
         rulebook = Rulebook(servers, self._approvals, stores.rates)
         search = Search(servers)
-        self._toolbox = Toolbox(search, self._reaper)
+        self._toolbox = Toolbox(servers, search, self._reaper)
         self._relay = relay = Relay(
             servers,
             self._pool,

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
+from gateway import limits
 from gateway.relay import resolver
 from gateway.relay.methods import MAY_RESOLVE, Extension
 from gateway.relay.request import Request
@@ -62,7 +63,7 @@ class Search:
         if not isinstance(query, str) or type(limit) is not int or limit < 1:
             raise RpcError(INVALID_PARAMS, "`query` must be text, and `limit` a whole number from 1.")
         selection = await resolver.resolve(request.session.scope, params.get("mcps"), with_stderr=False)
-        found = await self.find(selection.by_server, query, limit)
+        found = await self.find(selection.by_server, query, min(limit, limits.SEARCH_RESULTS))
         request.session.scope.shown.add_each(found.tools)
         # It is about the gateway's own machine.
         notice = None if request.session.caller.is_remote else found.notice or self._missing_extra()

@@ -5,9 +5,11 @@ from collections.abc import Mapping
 from gateway.relay.call import Call
 from gateway.relay.route import LocalTool
 from gateway.relay.scope import Scope
+from gateway.servers.servers import Servers
 from gateway.tools.code.discovery import DescribeSignature, SearchBriefly
 from gateway.tools.code.learned import Learned
 from gateway.tools.code.run_code import RunCode
+from gateway.tools.code.unfinished import Unfinished
 from gateway.tools.results.fitting import Fitting
 from gateway.tools.results.held import HeldResults
 from gateway.tools.results.read_result import ReadResult
@@ -19,13 +21,13 @@ from transports.stdio.reaper import Reaper
 
 
 class Toolbox:
-    def __init__(self, search: Search, reaper: Reaper) -> None:
+    def __init__(self, servers: Servers, search: Search, reaper: Reaper) -> None:
         self._workers = Workers(reaper)
         self._held = HeldResults()
         self._fitting = Fitting(self._held)
         learned = Learned()
         reader = ReadResult(self._held, self._workers)
-        self._runner = RunCode(self._workers, self._fitting, learned)
+        self._runner = RunCode(self._workers, self._fitting, learned, Unfinished(servers))
         self._for_budgets = _by_name(reader)
         self._for_search = _by_name(SearchTools(search), DescribeTool(search), CallTool())
         describer = DescribeSignature(search, learned)

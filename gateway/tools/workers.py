@@ -6,6 +6,8 @@ import os
 import signal
 import sys
 import time
+from collections import Counter
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from gateway import limits
@@ -20,6 +22,7 @@ _PACKAGES = Path(__file__).parents[2]
 _PASSED_ON = ("HOME", "PATH", "LD_LIBRARY_PATH")
 _MOST_IDLE = 4
 _IDLE_SECONDS = 300
+_Holder = str | Client  # a token or a user, else a client
 
 
 class Worker:
@@ -44,10 +47,11 @@ class Workers:
         self._idle: dict[Worker, float] = {}  # since when
         self._taken: dict[Worker, Client] = {}
         self._takers: list[Client] = []  # with those whose worker is starting
+        self._suspended: dict[Worker, Callable[[], None]] = {}
 
     async def take(self, client: Client) -> Worker:
         """Raises Failure. It never waits for another's job."""
-        self._check_room(client)
+        self._make_room(client)
         self._takers.append(client)
         try:
             worker = self._idle_worker() or await self._start()
@@ -57,7 +61,15 @@ class Workers:
         self._taken[worker] = client
         return worker
 
+    def suspend(self, worker: Worker, evict: Callable[[], None]) -> None:
+        """Its job waits for a person. If another needs the room, `evict` must give it back at once."""
+        self._suspended[worker] = evict
+
+    def resume(self, worker: Worker) -> None:
+        del self._suspended[worker]
+
     def give_back(self, worker: Worker, *, is_sound: bool) -> None:
+        self._suspended.pop(worker, None)
         self._takers.remove(self._taken.pop(worker))
         if is_sound and len(self._idle) < _MOST_IDLE:
             self._idle[worker] = time.monotonic()
@@ -74,16 +86,26 @@ class Workers:
         self._idle.clear()
         await asyncio.gather(*map(self._end, workers))
 
-    def _check_room(self, client: Client) -> None:
+    def _make_room(self, client: Client) -> None:
+        shares = Counter(map(_holder, self._takers))
+        own = shares[_holder(client)]
         if self._takers.count(client) >= limits.WORKERS_PER_CLIENT:
-            whose = "This client has"
-        elif client.quota and sum(each.quota == client.quota for each in self._takers) >= limits.WORKERS_PER_ACCOUNT:
-            whose = "This token or user has"
+            raise _busy("This client")
+        if client.quota and own >= limits.WORKERS_PER_ACCOUNT:
+            if not self._evict({client.quota: own}):
+                raise _busy("This token or user")
         elif len(self._takers) >= limits.WORKERS:
-            whose = "The gateway has"
-        else:
-            return
-        raise Failure("busy", f"{whose} too many scripts and queries under way. Nothing ran. Wait for one to end.")
+            no_smaller = {holder: share for holder, share in shares.items() if share >= own}
+            if not self._evict(no_smaller):
+                raise _busy("The gateway")
+
+    def _evict(self, shares: Mapping[_Holder, int]) -> bool:
+        """Of these holders, the one with the most workers loses the job that has been suspended longest."""
+        holders = {worker: _holder(self._taken[worker]) for worker in self._suspended}
+        candidates = [worker for worker, holder in holders.items() if holder in shares]
+        if candidates:
+            self._suspended[max(candidates, key=lambda worker: shares[holders[worker]])]()
+        return bool(candidates)
 
     def _idle_worker(self) -> Worker | None:
         while self._idle:
@@ -112,3 +134,11 @@ class Workers:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(worker.process.pid, signal.SIGKILL)
         return spawn(self._reaper.end(worker.process.pid, worker.mark))
+
+
+def _holder(client: Client) -> _Holder:
+    return client.quota or client
+
+
+def _busy(who: str) -> Failure:
+    return Failure("busy", f"{who} has too many scripts and queries under way. Nothing ran. Wait for one to end.")

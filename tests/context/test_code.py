@@ -5,6 +5,8 @@ import json
 import os
 import re
 import signal
+import subprocess
+import sys
 
 import psutil
 import pytest
@@ -16,7 +18,7 @@ from tests.context.mirror import mirror, saying
 from tests.rules.ledger import Ledger
 from tests.support.client import Client
 from tests.support.links import HttpLink
-from tests.support.project import Project, alive, eventually
+from tests.support.project import ROOT, Project, alive, eventually
 from tests.support.wire import error_code, text
 
 RULES = [
@@ -172,6 +174,77 @@ def test_abandoned_scripts_do_not_use_up_the_clients_workers(wire):
     ids = [wire.call("run_code", code=ASKING % n)["_meta"]["mcpgw/error"]["resume"] for n in range(100, 105)]
     assert "expired" in text(wire.call("run_code", resume=ids[0]))
     assert error_code(wire.call("run_code", resume=ids[1])) == "needs_approval"
+
+
+@pytest.mark.parametrize("ending", ["expiry", "reconnect", "stop", "kill"])
+def test_the_same_code_does_not_silently_repeat_a_suspended_script_that_has_ended(project, ending):
+    ledger = Ledger(project.folder)
+    gateway = {"approval_wait": 0, "approval_ttl": 1 if ending == "expiry" else 3600}
+    wire = project.write({"db": ledger.table()}, rules=RULES, gateway=gateway).attached(code=True)
+    assert error_code(wire.call("run_code", code=ASKING % 1)) == "needs_approval"
+    [worker] = workers_of(project)
+    if ending == "reconnect":
+        wire.close()
+    elif ending != "expiry":
+        getattr(project, ending)()
+    eventually(lambda: not alive(worker.pid))
+    if ending != "expiry":
+        wire = project.attached(code=True)
+    said = failure(wire, ASKING % 1)
+    assert "expired" in said and "1 call to db#ping ran" in said
+    assert [name for name, _ in ledger.new_calls()] == ["ping"]
+    # Now the model knows.
+    assert error_code(wire.call("run_code", code=ASKING % 1)) == "needs_approval"
+    assert [name for name, _ in ledger.new_calls()] == ["ping"]
+
+
+def test_an_evicted_script_is_told_of_to_its_own_client(shared, wire, ran):
+    for n in range(200, 205):
+        wire.call("run_code", code=ASKING % n)
+    assert error_code(shared.attached(code=True).call("run_code", code=ASKING % 200)) == "needs_approval"
+    ran()
+    assert "expired" in failure(wire, ASKING % 200) and ran() == []
+
+
+def test_the_same_code_does_not_repeat_a_script_whose_resumption_is_under_way_or_was_cancelled(shared, wire, ran):
+    code = ASKING % 300 + "\nwhile True: pass"
+    approval = wire.call("run_code", code=code)["_meta"]["mcpgw/error"]["approval"]
+    shared.wire().result("mcpgw/approve", {"id": approval})
+    resumed = wire.begin("run_code", code=code)
+    eventually(lambda: "log" in ran())
+    assert "already been resumed" in failure(wire, code)
+    wire.write(method="notifications/cancelled", params={"requestId": resumed})
+    assert run(wire, "1") == "1"
+    assert "1 call to db#delete ran" in failure(wire, code) and ran() == []
+
+
+def test_a_script_that_was_resumed_to_its_end_can_be_run_again(shared, wire):
+    approval = wire.call("run_code", code=ASKING % 400)["_meta"]["mcpgw/error"]["approval"]
+    shared.wire().result("mcpgw/approve", {"id": approval})
+    run(wire, ASKING % 400)
+    assert error_code(wire.call("run_code", code=ASKING % 400)) == "needs_approval"
+
+
+@pytest.fixture
+def small(project):
+    """A gateway of three workers, since to fill the real one takes 64 processes."""
+    project.write({"db": Ledger(project.folder).table(shared=True)}, rules=RULES, gateway={"approval_wait": 0})
+    serve = "from gateway import limits; limits.WORKERS = 3; from gateway.cli.root import mcpgw; mcpgw(['serve'])"
+    with subprocess.Popen([sys.executable, "-c", serve], env=project.env, cwd=ROOT) as daemon:
+        try:
+            eventually(project.is_running)
+            yield project
+        finally:
+            daemon.terminate()
+
+
+def test_suspended_scripts_make_room_for_others(small):
+    modest, greedy, newcomer = (small.attached(code=True) for _ in range(3))
+    owners = [modest, greedy, greedy]
+    marks = [each.call("run_code", code=ASKING % n)["_meta"]["mcpgw/error"] for n, each in enumerate(owners)]
+    assert run(newcomer, "1 + 1") == "2"
+    results = [each.call("run_code", resume=mark["resume"]) for each, mark in zip(owners, marks, strict=True)]
+    assert ["expired" in text(result) for result in results] == [False, True, False]
 
 
 def test_the_python_client_is_asked_in_mid_script(shared, enter, ran):

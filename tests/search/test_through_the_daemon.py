@@ -78,6 +78,11 @@ def test_a_models_mistakes_come_back_as_tool_errors(project):
     assert wire.request("mcpgw/search", {"query": 5})["error"]["code"] == -32602
 
 
+def test_the_results_of_a_search_are_capped(project):
+    wire = configure(project, {"many": [definition(f"read_{n}", "Read it.") for n in range(1001)]}).wire()
+    assert len(wire.result("mcpgw/search", {"query": "read", "limit": 10**12})["tools"]) == 1000
+
+
 def test_a_server_that_cannot_be_listed_is_named(project):
     wire = project.write({"up": scripted("echo"), "down": {"command": "false"}}).wire()
     wire.result("mcpgw/attach", {"mcps": ["*"], "search": True})

@@ -1,6 +1,7 @@
 """What a model is told of a script that has ended or is suspended."""
 
 import itertools
+from collections import Counter
 
 from gateway.tools.code.script import Script
 from gateway.tools.code.step import SHOWN_BYTES, State, Step
@@ -9,6 +10,8 @@ from mcpgw.results import notice_block
 from transports.protocol.messages import Fields, read
 
 _LISTED_AT_EACH_END = 10
+_TALLIED = 20
+_NAME_CHARACTERS = 120
 
 
 def of_end(script: Script) -> Fields:
@@ -38,6 +41,32 @@ def of_suspension(script: Script, blocked: Step) -> Fields:
     )
     mark = {"mcpgw/error": {**blocked.failure, "resume": script.id}}
     return mistake(f"{text}\n\n{_calls(script.steps)}") | {"_meta": mark}
+
+
+def of_expiry(calls: str | None) -> Fields:
+    """For a model that means to resume a script that is gone."""
+    if calls is None:
+        return mistake(
+            "That script has expired or ended, or is not this client's. The calls that it had made stay made, so check "
+            "their effects before you run it again."
+        )
+    return mistake(
+        "Nothing ran. That script was suspended, and has expired or was stopped since, so it cannot be resumed. "
+        "Sending its code again now starts it from the beginning, and repeats the calls that it had made. Check their "
+        f"effects, and leave out what is done.\n\nThe last that is known of it:\n{calls or 'It had made no calls.'}"
+    )
+
+
+def tally(steps: list[Step]) -> str:
+    """The calls that were sent, without their arguments."""
+    counts = Counter((step.asked.name[:_NAME_CHARACTERS], step.state is State.RAN) for step in steps if step.was_sent)
+    lines = [
+        f"{count} {'call' if count == 1 else 'calls'} to {name} {'ran' if has_run else 'may have run'}"
+        for (name, has_run), count in counts.items()
+    ]
+    if len(lines) > _TALLIED:
+        lines[_TALLIED:] = ["… and calls to other tools"]
+    return "\n".join(lines)
 
 
 def _calls(steps: list[Step]) -> str:

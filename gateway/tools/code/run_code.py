@@ -1,6 +1,8 @@
 """`run_code`: starts a script, or takes up one that is suspended."""
 
 import importlib.util
+import time
+from functools import partial
 
 from gateway import limits
 from gateway.relay.call import Call
@@ -9,16 +11,14 @@ from gateway.relay.outcome import OwnResult
 from gateway.tools.code import reports
 from gateway.tools.code.learned import Learned
 from gateway.tools.code.script import Script
+from gateway.tools.code.unfinished import Unfinished
 from gateway.tools.definitions import define, mistake
 from gateway.tools.results.fitting import Fitting
 from gateway.tools.workers import Workers
 from transports.protocol.messages import Fields, read
 
 _NO_EXTRA = "Code mode needs the `code` extra. Tell the user to install mcpgw[code], and to restart the gateway."
-_GONE = (
-    "That script has expired or ended, or is not this client's. The calls that it had made stay made, so check their "
-    "effects before you run it again."
-)
+_UNDER_WAY = "Nothing ran. That script has already been resumed, and is under way. Its answer goes to the earlier call."
 
 
 class RunCode:
@@ -32,31 +32,42 @@ class RunCode:
         required=[],
     )
 
-    def __init__(self, workers: Workers, fitting: Fitting, learned: Learned) -> None:
+    def __init__(self, workers: Workers, fitting: Fitting, learned: Learned, unfinished: Unfinished) -> None:
         self._workers = workers
         self._fitting = fitting
         self._learned = learned
+        self._unfinished = unfinished
         self._scripts: dict[str, Script] = {}  # the one that was suspended last is last
         self._has_extra = False
 
     async def run(self, call: Call, arguments: Fields) -> Fields:
         code = read(arguments, "code", str)
         resumed = read(call.params, "requestState", str) or read(arguments, "resume", str)
-        script = self._suspended(call, resumed, code)
+        self.sweep(time.monotonic())
+        script = self._meant(call, resumed, code)
         if script is None:
-            if refusal := _GONE if resumed else self._objection(code):
-                return mistake(refusal)
+            calls = self._unfinished.take(call, resumed, code, living=self._scripts)
+            if resumed or calls is not None:
+                return reports.of_expiry(calls)
+            if objection := self._objection(code):
+                return mistake(objection)
             script = await self._start(call, code or "")
-        blocked = None
+        elif script.outer:
+            return mistake(_UNDER_WAY)
+        elif not script.done:
+            self._workers.resume(script.worker)
         try:
             blocked = await script.follow(call)
-        finally:
-            if blocked is None:
-                del self._scripts[script.id]
+        except BaseException:
+            del self._scripts[script.id]
+            if script.was_suspended:
+                self._note(call, script)
+            raise
+        del self._scripts[script.id]
         if blocked:
-            self._scripts[script.id] = self._scripts.pop(script.id)
-            self._limit_suspended(call.client)
+            self._keep_suspended(call, script)
             return reports.of_suspension(script, blocked)
+        self._unfinished.forget(call.client, script.id)
         result = reports.of_end(script)
         tokens = call.session.scope.budgets.default
         return self._fitting.of_own(call.client, result, tokens) if tokens else result
@@ -73,13 +84,20 @@ class RunCode:
             if script.outer:
                 script.outer.end(OwnResult(reports.of_end(script)))
 
-    def _suspended(self, call: Call, resumed: str | None, code: str | None) -> Script | None:
+    def _meant(self, call: Call, resumed: str | None, code: str | None) -> Script | None:
         """The same code again resumes it too, as the same call again does for any other approval."""
-        for script in self._scripts.values():
-            is_meant = script.id == resumed if resumed else script.code == code
-            if is_meant and script.outer is None and script.belongs_to(call):
-                return script
-        return None
+        alike = [each for each in self._scripts.values() if (each.id == resumed if resumed else each.code == code)]
+        own = [each for each in alike if each.was_suspended and each.belongs_to(call)]
+        return min(own, key=lambda script: script.outer is not None, default=None)
+
+    def _keep_suspended(self, call: Call, script: Script) -> None:
+        self._scripts[script.id] = script
+        self._note(call, script)
+        self._workers.suspend(script.worker, partial(self._expire, script))
+        self._limit_suspended(call.client)
+
+    def _note(self, call: Call, script: Script) -> None:
+        self._unfinished.note(call, script.id, script.code, reports.tally(script.steps))
 
     def _limit_suspended(self, client: Client) -> None:
         """Each keeps a worker, and a model may never come back for it."""

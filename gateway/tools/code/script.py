@@ -45,6 +45,7 @@ class Script:
         self.is_worker_sound = False
         self.outer: Call | None = None  # the `run_code` that waits for it
         self.expires = 0.0  # while none does
+        self.was_suspended = False
         self._open: list[Step] = []  # those whose result it has yet to get
         self._learned = learned
         self._on_end = on_end
@@ -91,6 +92,7 @@ class Script:
 
     def _suspend(self, blocked: Step) -> None:
         assert self.outer
+        self.was_suspended = True
         self._asking = blocked
         approval_ttl = self.outer.session.relay.servers.settings.approval_ttl
         seconds = limits.INPUT_SECONDS if blocked.state is State.NEEDS_INPUT else approval_ttl

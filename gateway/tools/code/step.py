@@ -74,6 +74,10 @@ class Step:
         return self.state in (State.WAITING, State.UNDER_WAY, State.NEEDS_APPROVAL, State.NEEDS_INPUT)
 
     @property
+    def was_sent(self) -> bool:
+        return self.state not in (State.WAITING, State.NEEDS_APPROVAL, State.REFUSED)
+
+    @property
     def waits_for_a_person(self) -> bool:
         call = self.call
         if call is None or self.state is not State.UNDER_WAY:
