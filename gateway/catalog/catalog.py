@@ -40,6 +40,10 @@ class Catalog:
         self._listeners: list[ListListener] = []
         pool.add_listener(self._intake)
 
+    @property
+    def ttl(self) -> float:
+        return self._servers.settings.catalog_ttl
+
     def add_listener(self, listener: ListListener) -> None:
         self._listeners.append(listener)
 
@@ -84,7 +88,7 @@ class Catalog:
         await self.storage.load(map(self.storage.lists, servers))
 
     def judge(self, resolved: Resolved, entry: Entry | None) -> Freshness:
-        return freshness.judge(entry, resolved.on_disk.stamp, self._servers.settings.catalog_ttl, time.time())
+        return freshness.judge(entry, resolved.on_disk.stamp, self.ttl, time.time())
 
     def look_at_disk(self, resolved: Resolved, owner: Owner | None) -> None:
         stamp = resolved.look_at_disk().stamp

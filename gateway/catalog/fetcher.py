@@ -134,6 +134,7 @@ class Fetcher:
             if not (fetch.own and await self._store_by(fetch, fetch.own)):
                 await self._list(fetch, slot())
         except Failure as failure:
+            resolved.server.note_failure()
             self.attempts(resolved).failed(failure, began, time.monotonic())
             self._last_failures[resolved.server] = failure.copy()
             return failure

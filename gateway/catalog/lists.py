@@ -3,10 +3,13 @@
 from collections import deque
 from typing import NamedTuple
 
+from gateway.catalog import freshness
+from gateway.servers.files import OnDisk
 from registry.store.catalogs import Stored, shared_copy
 from registry.tools.listing import Listing
 from registry.tools.offer import Entry
 from transports.handshake import Verdict
+from transports.protocol.client_info import APPS
 
 _MOST_VARIANTS = 64
 _MOST_DOUBTS = 8
@@ -39,6 +42,10 @@ class Variant(NamedTuple):
         return self.place == other.place
 
 
+def without_apps(features: str) -> str:
+    return features.removesuffix(f",{APPS}")
+
+
 class Lists:
     def __init__(self, key: str, name: str, *, is_durable: bool) -> None:
         self.key = key
@@ -48,6 +55,7 @@ class Lists:
         self.entries: dict[Variant, Entry] = {}  # the oldest first
         self.verdict: Verdict | None = None
         self._doubts: deque[tuple[str, Listing]] = deque(maxlen=_MOST_DOUBTS)
+        self._sufficient: dict[tuple[str, str, OnDisk, bool], Entry] = {}  # emptied whenever `entries` changes
 
     def best(self, variant: Variant, stamp: str) -> Entry | None:
         """The list for this client or, until that is fetched, one that was given to a client with other features."""
@@ -64,6 +72,24 @@ class Lists:
                 return entry
         return self._agreed(variant, stamp).get(variant.features)
 
+    def sufficient(self, features: str, place: str, on_disk: OnDisk, ignores_apps: bool) -> Entry | None:
+        """The best list, if nothing but its age or its files could call for another."""
+        asked = features, place, on_disk, ignores_apps
+        if entry := self._sufficient.get(asked):
+            return entry
+        variant = Variant(features, place, on_disk.program)
+        entry = self.exact(variant, on_disk.stamp)
+        if entry is None and ignores_apps:
+            entry = self.exact(variant._replace(features=without_apps(features)), on_disk.stamp)
+        if entry is None or entry is not self.best(variant, on_disk.stamp):
+            return None
+        if self.revision_of(entry) or freshness.is_empty(entry.listing):
+            return None
+        if len(self._sufficient) >= _MOST_VARIANTS:
+            self._sufficient.clear()
+        self._sufficient[asked] = entry
+        return entry
+
     def revision_of(self, entry: Entry) -> str:
         """The one revision for which it is known to hold. Empty if it holds for all."""
         return next((variant.revision for variant, each in self.entries.items() if each is entry), "")
@@ -76,6 +102,7 @@ class Lists:
 
     def put(self, variant: Variant, listing: Listing) -> Entry:
         """The caller renews the entry."""
+        self._sufficient.clear()
         same = [other for other in self.beside(variant) if other.features == variant.features]
         replaced = [self.entries.pop(other) for other in same]
         entry = next((each for each in replaced if each.listing == listing), None)
@@ -94,6 +121,7 @@ class Lists:
                 entry.expire()
 
     def remove(self, variant: Variant) -> None:
+        self._sufficient.clear()
         del self.entries[variant]
 
     def set_verdict(self, verdict: Verdict) -> None:
@@ -101,6 +129,7 @@ class Lists:
 
     def restore(self, stored: Stored | None) -> None:
         if stored and not self.is_loaded:
+            self._sufficient.clear()
             self.entries = {Variant.parse(text): entry for text, entry in stored.entries.items()} | self.entries
             if stored.verdict and not self.verdict:
                 self.verdict = Verdict(*stored.verdict)

@@ -11,6 +11,7 @@ from gateway.catalog import freshness
 from gateway.catalog.catalog import Catalog
 from gateway.catalog.fetcher import Fetch
 from gateway.catalog.freshness import Freshness
+from gateway.catalog.lists import without_apps
 from gateway.catalog.live import LiveList
 from gateway.pool.protocols import Owner
 from gateway.pool.slot import Slot
@@ -56,32 +57,42 @@ class Patience:
     starts_named: bool = False
     progress: Progress | None = None
 
+    @property
+    def is_demanding(self) -> bool:
+        """Whether it may want more than a fresh list."""
+        return self.exact or self.proves_start or bool(self.doubted_before)
+
 
 class _Awaited(NamedTuple):
     name: str
     has_list: bool  # which is served if the server is slow
 
 
-async def for_lists(catalog: Catalog, wanted: Sequence[Wanted], owner: Owner, patience: Patience) -> None:
-    """Start the fetches that are due, and wait for the servers that have no true list to serve."""
+async def for_lists(
+    catalog: Catalog, wanted: Sequence[Wanted], owner: Owner, patience: Patience, *, has_others: bool
+) -> bool:
+    """Start the fetches that are due, and wait for the servers that have no true list to serve. True if there were any.
+
+    `has_others`: the answer has other servers' lists, whatever comes of these.
+    """
     await catalog.load(each.resolved for each in wanted)
-    wait = _Wait(catalog, owner, patience)
+    wait = _Wait(catalog, owner, patience, has_others)
     breaks = Breaks()
     for each in wanted:
         await breaks.take()
         if not each.resolved.disabled:
             wait.add(each)
-    await wait.run()
+    return await wait.run()
 
 
 class _Wait:
-    def __init__(self, catalog: Catalog, owner: Owner, patience: Patience) -> None:
+    def __init__(self, catalog: Catalog, owner: Owner, patience: Patience, has_any_list: bool) -> None:
         self._catalog = catalog
         self._owner = owner
         self._patience = patience
         self._awaited: dict[Fetch, _Awaited] = {}
         self._announced: list[asyncio.Task[object]] = []
-        self._has_any_list = False
+        self._has_any_list = has_any_list
         self._room: int | None = None  # for instances of the owner's own
 
     def add(self, wanted: Wanted) -> None:
@@ -99,11 +110,11 @@ class _Wait:
         if live and live.fetch and (live.is_outdated or self._patience.exact):
             self._announced.append(live.fetch)
 
-    async def run(self) -> None:
+    async def run(self) -> bool:
         if self._announced:
             await asyncio.wait(self._announced, timeout=_ANNOUNCED_SECONDS)
         if not self._awaited:
-            return
+            return bool(self._announced)
         seconds = self._patience.seconds or math.inf
         deadline = max(fetch.began for fetch in self._awaited) + seconds
         reported = 0
@@ -113,6 +124,7 @@ class _Wait:
                 names = [self._awaited[fetch].name for fetch in pending]
                 self._patience.progress(len(self._awaited) - reported, len(self._awaited), names)
             await asyncio.wait([fetch.end_for(self._owner) for fetch in pending], timeout=_POLL_SECONDS)
+        return True
 
     def _check_own(self, live: LiveList) -> None:
         assert live.entry
@@ -184,8 +196,8 @@ class _Wait:
         resolved, features, client = wanted
         if not resolved.server.settings.shared or client.supports(APPS) or self._catalog.exact(resolved, features):
             return features
-        without_apps = features.removesuffix(f",{APPS}")
-        return without_apps if self._catalog.exact(resolved, without_apps) else features
+        fewer = without_apps(features)
+        return fewer if self._catalog.exact(resolved, fewer) else features
 
     def _is_doubted(self, resolved: Resolved, fetched: float) -> bool:
         if fetched >= self._patience.doubted_before:

@@ -42,6 +42,7 @@ class Health:
         self.start_failure = None
 
     def start_failed(self, resolved: Resolved, failure: Failure, now: float) -> None:
+        resolved.server.note_failure()
         self.starts(resolved).failed(failure, now)
         self.start_failure = failure.copy()
 

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import functools
 import itertools
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import TypeVar
 from weakref import WeakKeyDictionary
 
@@ -59,6 +59,11 @@ class Pool:
         if server not in self._health:
             self._health[server] = Health()
         return self._health[server]
+
+    @property
+    def running_servers(self) -> Collection[Server]:
+        """It follows later starts and stops."""
+        return self._instances_of.keys()
 
     def instances_of(self, server: Server) -> list[Instance]:
         return list(self._instances_of.get(server, ()))

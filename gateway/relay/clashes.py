@@ -9,24 +9,41 @@ from gateway.relay.routing import Named
 from gateway.relay.scope import Scope
 from gateway.servers.server import Server
 from registry.tools.listing import Tool
+from registry.tools.offer import Offer
 from registry.tools.view import View
 from transports.protocol.tasks import Breaks
 
 
-async def find(
-    scope: Scope, view: View, by_server: Collection[Mapping[str, Tool]], kind: Named = "tools"
+async def of_tools(
+    scope: Scope, view: View, offers: Collection[Offer], by_server: Collection[Mapping[str, Tool]]
 ) -> dict[str, Tool]:
-    """Of all that `view` selects, the refs of those that have lost their name, each with the one that has it."""
+    """Of what `view` selects from its offers, the refs of those that have lost their name, each with its holder."""
     if scope.caller.server:
         return {}
+    names: list[Collection[str]] = [offer.by_exposed for offer in offers]
+    names += ([tool.exposed] for offer in offers if offer.app_only for tool in offer.app_only.values())
     breaks = Breaks()
-    contested = await _repeated(by_server, breaks)
-    is_whole_scope = view.refs == scope.view.refs
-    if not is_whole_scope and (scope.config.names.has_custom_prefixes or scope.inline):
+    contested = await _repeated(names, breaks)
+    has_every_offer = view.refs == scope.view.refs or (view.covers_all and not scope.inline)
+    if not has_every_offer and (scope.config.names.has_custom_prefixes or scope.inline):
         contested |= await _listed_twice(scope, by_server, breaks)
+    return await _lost(scope, by_server, contested, "tools")
+
+
+async def of_prompts(scope: Scope, offers: Collection[Offer]) -> dict[str, Tool]:
+    if scope.caller.server:
+        return {}
+    by_server = [offer.prompts for offer in offers]
+    contested = await _repeated(([prompt.exposed] for prompt in _each(by_server)), Breaks())
+    return await _lost(scope, by_server, contested, "prompts")
+
+
+async def _lost(
+    scope: Scope, by_server: Iterable[Mapping[str, Tool]], contested: set[str], kind: Named
+) -> dict[str, Tool]:
     lost: dict[str, Tool] = {}
     if contested:
-        async for tools in breaks.pieces(_each(by_server)):
+        async for tools in Breaks().pieces(_each(by_server)):
             for tool in tools:
                 if tool.exposed not in contested:
                     continue
@@ -36,12 +53,14 @@ async def find(
     return lost
 
 
-async def _repeated(by_server: Iterable[Mapping[str, Tool]], breaks: Breaks) -> set[str]:
+async def _repeated(by_server: Iterable[Collection[str]], breaks: Breaks) -> set[str]:
     seen: set[str] = set()
     repeated: set[str] = set()
-    async for tools in breaks.pieces(_each(by_server)):
-        for tool in tools:
-            (repeated if tool.exposed in seen else seen).add(tool.exposed)
+    async for piece in breaks.pieces(by_server):
+        for names in piece:
+            if not seen.isdisjoint(names):
+                repeated |= seen.intersection(names)
+            seen.update(names)
     return repeated
 
 

@@ -1,5 +1,6 @@
 """The gateway answers `initialize` and `server/discover`: for a merged view as itself, and else as the one server."""
 
+from collections.abc import Mapping
 from functools import partial
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from gateway.relay.scope import Scope
 from gateway.relay.tasks import terms
 from gateway.servers.server import Server
 from mcpgw.errors import RpcError
+from registry.tools.offer import Entry
 from transports.protocol import revisions
 from transports.protocol.messages import Fields, Json
 from transports.protocol.tasks import Breaks
@@ -77,7 +79,7 @@ def _answer(request: Request, result: Fields) -> Later | None:
     lists = (scope.catalog.storage.lists(scope.resolved[server]) for server in servers)
     is_at_hand = len(servers) <= _MOST_SERVERS_AT_ONCE and all(each.is_loaded for each in lists)
     if is_at_hand and not _may_start_servers(scope):
-        _reply(request, result | _merged(scope, [_report(scope, server) for server in servers]))
+        _reply(request, result | _merged(scope, [_report(scope, {}, server) for server in servers]))
         return None
     return _answer_once_listed(request, result)
 
@@ -90,10 +92,10 @@ def _may_start_servers(scope: Scope) -> bool:
 async def _answer_once_listed(request: Request, result: Fields) -> None:
     scope = request.session.scope
     if _may_start_servers(scope):
-        await scope.wait_for_lists(scope.servers(), _FOR_INSTRUCTIONS)
+        at_hand = await scope.wait_for_lists(scope.servers(), _FOR_INSTRUCTIONS)
     else:
-        await scope.load_lists(scope.servers())
-    reports = await Breaks().map(partial(_report, scope), scope.servers())
+        at_hand = await scope.load_lists(scope.servers())
+    reports = await Breaks().map(partial(_report, scope, scope.still_true(at_hand)), scope.servers())
     _reply(request, result | _merged(scope, reports))
 
 
@@ -148,9 +150,11 @@ def _own(scope: Scope, server: Server) -> Json:
     return {"capabilities": capabilities, "instructions": entry.listing.instructions}
 
 
-def _report(scope: Scope, server: Server) -> _Report:
+def _report(scope: Scope, at_hand: Mapping[Server, Entry], server: Server) -> _Report:
     failure = scope.known_trouble(server) if server.settings.enabled else None
-    entry = scope.entry(server) if scope.holds_whole(server) and not scope.searches else None
+    entry = None
+    if scope.holds_whole(server) and not scope.searches:
+        entry = at_hand.get(server) or scope.entry(server)
     return _Report(server.name, failure.message if failure else None, entry.listing.instructions if entry else None)
 
 

@@ -1,7 +1,8 @@
 """Answers the list methods from the catalog, in one page."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import NamedTuple, cast
 from weakref import WeakKeyDictionary
 
 from msgspec import Raw, json
@@ -26,7 +27,7 @@ class _Form(NamedTuple):
     has_own_names: bool
 
 
-_rendered: WeakKeyDictionary[Offer, dict[_Form, dict[str, Raw]]] = WeakKeyDictionary()
+_rendered: defaultdict[_Form, WeakKeyDictionary[Offer, dict[str, Raw]]] = defaultdict(WeakKeyDictionary)
 
 
 async def tools(request: Request) -> Fields:
@@ -35,26 +36,32 @@ async def tools(request: Request) -> Fields:
     local = [each.tool.definition for each in request.session.relay.local_tools.offered(scope).values()]
     if scope.searches:
         return {"tools": local}
-    await resolver.wait_for(scope, None, Patience(LIST_SECONDS))
-    selection = await resolver.select(scope, scope.view)
+    at_hand = await resolver.wait_for(scope, None, Patience(LIST_SECONDS))
+    selection = await resolver.select(scope, scope.view, at_hand)
     selection.show(scope.shown)
     scope.shown.listed_under(scope.budgets)
     if apps.is_declared(scope):
         selection = app_lists.with_app_only_tools(scope, selection)
-    shadowed = await clashes.find(scope, scope.view, selection.by_server.values())
+    shadowed = await clashes.of_tools(scope, scope.view, selection.offers.values(), selection.by_server.values())
     form = _Form(request.client_info.modern, request.client_info.has_tasks, _has_own_names(request))
     moved = app_lists.moved_pages(scope, selection)
-    await _render_all(selection.offers.values(), form)
+    by_server = await _render_all(selection.offers, form)
     listed: list[Raw] = []
     breaks = Breaks()
-    for server, chosen in selection.by_server.items():
-        await breaks.take()
-        rendered = _render_tools(selection.offers[server], form)
-        if server in moved:
-            rendered = rendered | app_lists.with_moved_pages(selection.offers[server], rendered, moved[server])
-        if scope.budgets.of(server):
-            rendered = {name: budgets.without_output_schema(rendered[name]) for name in chosen}
-        listed += (rendered[name] for name, tool in chosen.items() if not shadowed or tool.ref not in shadowed)
+    async for piece in breaks.pieces(selection.by_server.items()):
+        for server, chosen in piece:
+            offer, rendered = selection.offers[server], by_server[server]
+            if server in moved:
+                rendered = rendered | app_lists.with_moved_pages(offer, rendered, moved[server])
+            if scope.has_budget and scope.budgets.of(server):
+                await breaks.take()
+                rendered = {name: budgets.without_output_schema(rendered[name]) for name in chosen}
+            if shadowed:
+                listed += (rendered[name] for name, tool in chosen.items() if tool.ref not in shadowed)
+            elif chosen is offer.tools and not offer.app_only:
+                listed += rendered.values()
+            else:
+                listed += map(rendered.__getitem__, chosen)
     listed += app_lists.own_names(scope, selection)
     if not selection.is_complete:
         listed += connecting.stand_ins(scope)
@@ -71,7 +78,7 @@ async def prompts(request: Request) -> Fields:
     scope = request.session.scope
     offers = await resources.whole_offers(scope)
     offered = [prompt for offer in offers.values() for prompt in offer.prompts.values()]
-    shadowed = await clashes.find(scope, scope.view, [offer.prompts for offer in offers.values()], "prompts")
+    shadowed = await clashes.of_prompts(scope, offers.values())
     reachable = [prompt for prompt in offered if prompt.ref not in shadowed]
     return {"prompts": [_named(prompt, _has_own_names(request)) for prompt in reachable]}
 
@@ -93,18 +100,22 @@ def _has_own_names(request: Request) -> bool:
     return request.session.caller.server is not None
 
 
-async def _render_all(offers: Iterable[Offer], form: _Form) -> None:
-    new = [offer for offer in offers if form not in _rendered.get(offer, ())]
-    size = sum(len(offer.tools) for offer in new)
-    await on_a_thread_if_long(lambda: [_render_tools(offer, form) for offer in new], size)
+async def _render_all(offers: Mapping[str, Offer], form: _Form) -> dict[str, dict[str, Raw]]:
+    kept = _rendered[form]
+    by_server = dict(zip(offers, await Breaks().map(kept.get, offers.values()), strict=True))
+    new = {server: offers[server] for server, rendered in by_server.items() if rendered is None}
+
+    def render() -> None:
+        for server, offer in new.items():
+            by_server[server] = kept[offer] = _render_tools(offer, form)
+
+    await on_a_thread_if_long(render, sum(len(offer.tools) for offer in new.values()))
+    return cast(dict[str, dict[str, Raw]], by_server)
 
 
 def _render_tools(offer: Offer, form: _Form) -> dict[str, Raw]:
-    forms = _rendered.setdefault(offer, {})
-    if form not in forms:
-        offered = offer.tools | offer.app_only
-        forms[form] = {name: _render_tool(offer, tool, form) for name, tool in offered.items()}
-    return forms[form]
+    offered = offer.tools | offer.app_only
+    return {name: _render_tool(offer, tool, form) for name, tool in offered.items()}
 
 
 def _named(tool: Tool, own_name: bool) -> Fields:

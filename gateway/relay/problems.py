@@ -77,7 +77,10 @@ class Problems(list[Problem]):
     async def check_tools(self, scope: Scope, view: View, offers: Iterable[Offer], *, is_own: bool) -> None:
         """`is_own`: the view is the session's, and not one that a request gave."""
         breaks = Breaks()
-        for offer in offers:
+        notable = [
+            each for each in offers if each.withheld or each.unmatched_denials or each.policy.server in view.grants
+        ]
+        for offer in notable:
             await breaks.take()
             server = offer.policy.server
             withheld = dict.fromkeys(scope.keep(offer, offer.withheld)) if offer.withheld else {}
@@ -94,8 +97,10 @@ class Problems(list[Problem]):
                     ref = Ref(server, name)
                     self.add(ref, "withheld", f"`{ref}` is withheld. {offer.withheld[name]}", error=name in named)
 
-    async def check_names(self, scope: Scope, view: View, by_server: Collection[Mapping[str, Tool]]) -> None:
-        for tool, first in (await clashes.find(scope, view, by_server)).items():
+    async def check_names(
+        self, scope: Scope, view: View, offers: Collection[Offer], by_server: Collection[Mapping[str, Tool]]
+    ) -> None:
+        for tool, first in (await clashes.of_tools(scope, view, offers, by_server)).items():
             text = f"`{tool}` has the name {first.exposed}, as `{first.ref}` does. Change one's `prefix`."
             self.add(tool, "name_clash", text, error=False)
 
@@ -103,7 +108,7 @@ class Problems(list[Problem]):
         """The refs that can be judged only once every server's list is known."""
         for pattern in await _granting_nothing(scope, view, offers):
             self.add(Ref(EVERY_SERVER, pattern), "unknown_tool", f"No server has a tool `{pattern}`.")
-        if view.exclusions:
+        if view.exclusions and view.names_tools:
             await self._check_exclusions(scope, view, offers)
 
     async def _check_grant(
@@ -179,14 +184,15 @@ async def _matched_and_meant(
     """The server and pattern of each exclusion that matches, and the tools that others may have been meant for."""
     matched: set[tuple[str, str]] = set()
     meant: dict[Ref, list[str]] = {}
-    breaks = Breaks()
-    for offer in offers:
-        await breaks.take()
-        applied = view.apply(offer)
-        matched.update(itertools.product((offer.policy.server, EVERY_SERVER), applied.excluded))
-        for name in view.keep(offer, scope.keep(offer, applied.typos)):
-            if name in offer.tools:
-                meant.setdefault(applied.typos[name], []).append(name)
+    async for piece in Breaks().pieces(offers):
+        for offer in piece:
+            applied = view.apply(offer)
+            if applied.excluded:
+                matched.update(itertools.product((offer.policy.server, EVERY_SERVER), applied.excluded))
+            if applied.typos:
+                for name in view.keep(offer, scope.keep(offer, applied.typos)):
+                    if name in offer.tools:
+                        meant.setdefault(applied.typos[name], []).append(name)
     return matched, meant
 
 

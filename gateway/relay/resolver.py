@@ -10,7 +10,7 @@ from gateway import limits
 from gateway.catalog.waiting import LIST_SECONDS, Patience, Progress
 from gateway.relay import starting
 from gateway.relay.problems import Problems
-from gateway.relay.scope import EVERYTHING, Matched, Scope
+from gateway.relay.scope import EVERYTHING, AtHand, Matched, Scope
 from gateway.relay.shown import Shown
 from gateway.servers.server import Server
 from mcpgw.errors import ConfigError, RpcError
@@ -38,13 +38,17 @@ class Selection:
     problems: Problems = field(default_factory=Problems)
     is_complete: bool = True  # every server has a list
 
+    def add(self, offer: Offer, tools: dict[str, Tool]) -> None:
+        server = offer.policy.server
+        self.offers[server] = offer
+        self.by_server[server] = tools
+
     def tools(self) -> Iterator[Tool]:
         for tools in self.by_server.values():
             yield from tools.values()
 
     def show(self, shown: Shown) -> None:
-        for server, tools in self.by_server.items():
-            shown.add(server, tools)
+        shown.add_all(self.by_server)
 
     async def entries(self) -> list[Json]:
         """The tools as `mcpgw/resolve` reports them."""
@@ -75,24 +79,30 @@ def parse(scope: Scope, mcps: Any, problems: Problems) -> View | None:
     return None if is_refused else view
 
 
-async def select(scope: Scope, view: View, *, with_stderr: bool = True) -> Selection:
+async def select(scope: Scope, view: View, at_hand: AtHand, *, with_stderr: bool = True) -> Selection:
     """Waits for nothing. The only problems are servers that have no list."""
     selection = Selection()
-    offers = await _offers(scope, scope.servers(view), view)
+    generation = scope.generation
+    narrowing = _narrowing(scope, view)
+    offers = await _offers(scope, scope.servers(view), view, at_hand)
     matched = Matched(scope)
-    if _may_have_typos((*scope.views, view), offers.values()):
-        matched = Matched(scope, await _offers(scope, scope.servers(), view))
+    if _may_have_typos(narrowing, offers.values()):
+        matched = Matched(scope, await _offers(scope, scope.servers(), view, at_hand))
     breaks = Breaks()
     for server, prepared in offers.items():
-        await breaks.take()
         # A first list may have come meanwhile, and nobody would be told of it.
-        if offer := prepared or scope.offer(server):
-            selection.offers[server.name] = offer
-            selection.by_server[server.name] = scope.select(offer, view, matched=matched)
+        offer = prepared or scope.offer(server)
+        # After a reload the views may no longer cover this server.
+        if offer and not narrowing and scope.generation == generation:
+            selection.add(offer, offer.tools)
+            continue
+        if offer:
+            selection.add(offer, scope.select(offer, view, matched=matched))
         else:
             scope.missed(server)
             selection.is_complete = False
             selection.problems.add_unlisted(scope, view, server, with_stderr=with_stderr)
+        await breaks.take()
     return selection
 
 
@@ -113,9 +123,9 @@ async def resolve(
         return Selection(problems=problems)
     if wait:
         named = (asked or scope.caller.view or EVERYTHING).grants
-        await wait_for(scope, asked, Patience(named=named, starts_named=start, progress=progress))
+        at_hand = await wait_for(scope, asked, Patience(named=named, starts_named=start, progress=progress))
     else:
-        await scope.load_lists(scope.servers(asked))
+        at_hand = await scope.load_lists(scope.servers(asked))
     if scope.refusal:
         problems.add(EVERY_SERVER, "unknown_server", scope.refusal)
         return Selection(problems=problems)
@@ -124,39 +134,50 @@ async def resolve(
         starting.start_named(scope, view)
     problems.check_servers(scope, view)
     await problems.suggest_servers(scope)
-    selection = await select(scope, view, with_stderr=with_stderr)
+    selection = await select(scope, view, at_hand, with_stderr=with_stderr)
     problems += selection.problems
     await _diagnose(scope, view, selection, problems, is_own=asked is None and bool(scope.views))
     return replace(selection, problems=problems)
 
 
-async def wait_for(scope: Scope, asked: View | None, patience: Patience) -> None:
+async def wait_for(scope: Scope, asked: View | None, patience: Patience) -> AtHand:
     began = time.time()
-    await scope.wait_for_lists(scope.servers(asked), patience)
+    at_hand = await scope.wait_for_lists(scope.servers(asked), patience)
     view = asked or scope.caller.view
     if view is None or view.grants.keys() <= {EVERY_SERVER}:
-        return
+        return at_hand
     # The list at hand may be old, or one that the server gave to a client with other features.
-    offers = await _offers(scope, (server for server in scope.servers(asked) if server.name in view.grants), view)
+    named = (server for server in scope.servers(asked) if server.name in view.grants)
+    offers = await _offers(scope, named, view, at_hand)
     short = [server for server, offer in offers.items() if offer and _lacks_a_named_tool(view, offer)]
-    await scope.wait_for_lists(
+    if not short:
+        return at_hand
+    return await scope.wait_for_lists(
         short, Patience(LIST_SECONDS, exact=True, doubted_before=began, progress=patience.progress)
     )
 
 
-async def _offers(scope: Scope, servers: Iterable[Server], view: View) -> dict[Server, Offer | None]:
+def _narrowing(scope: Scope, view: View) -> list[View]:
+    """The views that may hold only some of a server's tools."""
+    return [each for each in dict.fromkeys((*scope.views, view)) if each.names_tools]
+
+
+async def _offers(scope: Scope, servers: Iterable[Server], view: View, at_hand: AtHand) -> dict[Server, Offer | None]:
     """With the views applied to them, which is the slow part of a first list."""
-    views = (*scope.views, view)
+    views = _narrowing(scope, view)
     profile = scope.caller.profile
     offers: dict[Server, Offer | None] = {}
     unready: dict[Server, Entry] = {}
-    breaks = Breaks()
-    for server in servers:
-        await breaks.take()
-        entry = scope.entry(server)
-        offer = offers[server] = entry.made_offer(server.policy, profile) if entry else None
-        if entry and not (offer and all(each.is_applied_to(offer) for each in views)):
-            unready[server] = entry
+    async for piece in Breaks().pieces(servers):
+        entries = scope.still_true(at_hand)
+        for server in piece:
+            entry = entries.get(server) or scope.entry(server)
+            offer = offers[server] = entry.made_offer(server.policy, profile) if entry else None
+            if entry and offer is None:
+                unready[server] = entry
+            for each in views:
+                if entry and offer and not each.is_applied_to(offer):
+                    unready[server] = entry
 
     def prepare() -> None:
         for server, entry in unready.items():
@@ -172,7 +193,7 @@ async def _offers(scope: Scope, servers: Iterable[Server], view: View) -> dict[S
 
 async def _diagnose(scope: Scope, view: View, selection: Selection, problems: Problems, *, is_own: bool) -> None:
     await problems.check_tools(scope, view, selection.offers.values(), is_own=is_own)
-    await problems.check_names(scope, view, selection.by_server.values())
+    await problems.check_names(scope, view, selection.offers.values(), selection.by_server.values())
     spans_all = EVERY_SERVER in view.grants or EVERY_SERVER in view.exclusions
     if selection.is_complete or not spans_all:
         await problems.check_patterns(scope, view, selection.offers.values())
@@ -185,8 +206,7 @@ def _may_have_typos(views: Iterable[View], offers: Collection[Offer | None]) -> 
 
 
 def _lacks_a_named_tool(view: View, offer: Offer) -> bool:
-    granted = view.apply(offer).granted
-    return any(ref.tool and ref.tool not in granted for ref in view.grants[offer.policy.server])
+    return any(ref.tool and ref.tool not in view.apply(offer).granted for ref in view.grants[offer.policy.server])
 
 
 @functools.lru_cache(maxsize=_MOST_KEPT_VIEWS)

@@ -1,10 +1,10 @@
 """What one session may reach, and the lists that it is served. Both follow reloads."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from gateway import limits
-from gateway.catalog import waiting
+from gateway.catalog import settled, waiting
 from gateway.catalog.catalog import Catalog
 from gateway.catalog.waiting import Patience, Wanted
 from gateway.pool.pool import shared_client
@@ -22,7 +22,7 @@ from registry.tools.offer import Entry, Offer
 from registry.tools.refs import EVERY_SERVER, Ref
 from registry.tools.view import View
 from transports.protocol import revisions
-from transports.protocol.client_info import FULL_CLIENT, GATEWAY, ClientInfo
+from transports.protocol.client_info import APPS, FULL_CLIENT, GATEWAY, ClientInfo
 from transports.protocol.failure import Failure
 from transports.protocol.messages import Json
 from transports.protocol.tasks import Breaks
@@ -31,6 +31,13 @@ EVERYTHING = View([Ref(EVERY_SERVER)])
 _NOTHING = View([])
 _NOT_HERE = "URLs and server objects cannot be used inside a profile or an attached view. Name a catalog server."
 _NOT_REMOTELY = "A remote gateway takes no URLs or server objects. Name a server of its catalog, or have it added."
+
+
+class AtHand(NamedTuple):
+    """Lists that one request has just found to be true, so that it need not look them up again."""
+
+    entries: Mapping[Server, Entry] = {}
+    basis: tuple[object, ...] = ()  # what else they depend on
 
 
 class Matched:
@@ -119,7 +126,16 @@ class Scope:
         names: Iterable[str] = view.grants
         if EVERY_SERVER in view.grants:
             names = {**self.config.by_name, **view.grants}
-        return list(filter(None, map(self.server, filter(view.covers, names))))
+        for each in (view, *self.views):
+            names = each.covered(names)
+        configured, inline = self.config.by_name, self.inline
+        found = [configured.get(name) or inline.get(name) for name in names]
+        # For most servers the views are all that decides.
+        return [
+            server
+            for server in filter(None, found)
+            if (server.definition.projects is None and not server.is_inline) or self.holds(server)
+        ]
 
     def holds(self, server: Server) -> bool:
         if server.is_inline and not self._names_inline(server):
@@ -159,13 +175,17 @@ class Scope:
 
     def select(self, offer: Offer, *more: View, matched: Matched | None = None) -> dict[str, Tool]:
         selection = offer.tools
+        may_have_typos = False
         for view in (*self.views, *more):
-            chosen = view.select(offer)
+            applied = view.apply(offer)
+            chosen = applied.tools
             if selection is offer.tools:
                 selection = chosen
             elif chosen is not offer.tools and chosen is not selection:
                 selection = {name: tool for name, tool in selection.items() if name in chosen}
-        if typos := self.typos(offer, *self.views, *more, matched=matched):
+            if applied.typos:
+                may_have_typos = True
+        if may_have_typos and (typos := self.typos(offer, *self.views, *more, matched=matched)):
             selection = {name: tool for name, tool in selection.items() if name not in typos}
         return selection
 
@@ -203,7 +223,7 @@ class Scope:
 
     def features(self, server: Server) -> str:
         """Those of the client whose list this session is served."""
-        if server.settings.shared:
+        if server.is_shared:
             return shared_client(server).features
         client_info = FULL_CLIENT if self.client_info is ANONYMOUS else self.client_info
         return self.told_to(server, client_info).features
@@ -235,6 +255,8 @@ class Scope:
     def known_trouble(self, server: Server) -> Failure | None:
         """Why it could not be started or listed when that was last tried for such a caller."""
         resolved = self.resolved[server]
+        if not (resolved.disabled or server.has_failed):
+            return None
         if resolved.is_connectable:
             # Its user may put that right at any moment, and is shown a tool for it.
             return None
@@ -263,18 +285,20 @@ class Scope:
     def text_of(self, failure: Failure) -> str:
         return failure.text(with_stderr=self.caller.rights.see_stderr)
 
-    async def load_lists(self, servers: Iterable[Server]) -> None:
+    async def load_lists(self, servers: Iterable[Server]) -> AtHand:
         """From the database alone."""
-        await self.catalog.load(await Breaks().map(self.resolved.__getitem__, servers))
+        return await self._settled(servers, looks=False)
 
-    async def wait_for_lists(self, servers: Collection[Server], patience: Patience) -> None:
-        while servers:
-            wanted = await Breaks().map(self._wanted, servers)
-            await waiting.for_lists(self.catalog, wanted, self.owner, patience)
-            # A reload may have replaced some of them meanwhile.
-            replaced = [each.server for each, _, _ in wanted if each.server.is_retired or each.is_outdated]
-            successors = (self.server(server.name) for server in replaced)
-            servers = [server for server in successors if server]
+    async def wait_for_lists(self, servers: Collection[Server], patience: Patience) -> AtHand:
+        at_hand = AtHand() if patience.is_demanding else await self._settled(servers, looks=True)
+        unsettled = [server for server in servers if server not in at_hand.entries]
+        has_waited = await self._wait(unsettled, patience, has_others=bool(at_hand.entries))
+        if at_hand.entries and at_hand.basis != self._basis:
+            await self._wait(self._successors(at_hand.entries), patience, has_others=False)
+        return AtHand() if has_waited else at_hand
+
+    def still_true(self, at_hand: AtHand) -> Mapping[Server, Entry]:
+        return at_hand.entries if at_hand.basis == self._basis else {}
 
     def keeps_state(self, server: Server) -> bool:
         """Whether it has a process or a session for each client."""
@@ -305,6 +329,31 @@ class Scope:
             self.budgets = Budgets(chosen, {})
         self.has_budget = bool(self.budgets.default) or any(self.budgets.by_server.values())
         self.has_local_tools = self.searches or self.has_budget
+
+    @property
+    def _basis(self) -> tuple[object, ...]:
+        return self.generation, self.config.generation, self.client_info
+
+    async def _settled(self, servers: Iterable[Server], *, looks: bool) -> AtHand:
+        basis = self._basis
+        wanted = await Breaks().map(self.resolved.__getitem__, servers)
+        has_apps = self.client_info.supports(APPS)
+        return AtHand(await settled.find(self.catalog, wanted, self.features, has_apps=has_apps, looks=looks), basis)
+
+    async def _wait(self, servers: Collection[Server], patience: Patience, *, has_others: bool) -> bool:
+        has_waited = False
+        while servers:
+            wanted = await Breaks().map(self._wanted, servers)
+            has_waited |= await waiting.for_lists(self.catalog, wanted, self.owner, patience, has_others=has_others)
+            has_others = False
+            # A reload may have replaced some of them meanwhile.
+            servers = self._successors(
+                each.server for each, _, _ in wanted if each.server.is_retired or each.is_outdated
+            )
+        return has_waited
+
+    def _successors(self, servers: Iterable[Server]) -> list[Server]:
+        return list(filter(None, (self.server(server.name) for server in servers)))
 
     def _wanted(self, server: Server) -> Wanted:
         return Wanted(self.resolved[server], self.features(server), self.told_to(server, self.client_info))

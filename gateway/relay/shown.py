@@ -35,6 +35,11 @@ class Shown:
         # A view's selection is shared by its clients, and is copied only if a client has seen two.
         self._by_server[server] = tools if before is None or before is tools else {**before, **tools}
 
+    def add_all(self, by_server: Mapping[str, Mapping[str, Tool]]) -> None:
+        for server, tools in by_server.items():
+            if self._by_server.setdefault(server, tools) is not tools:
+                self.add(server, tools)
+
     def add_each(self, tools: Iterable[Tool]) -> None:
         for tool in tools:
             self.add(tool.server, {tool.name: tool})

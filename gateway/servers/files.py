@@ -30,6 +30,16 @@ class OnDisk(NamedTuple):
     stamp: str = ""  # of the sizes and times of the program and its scripts
 
 
+class Launch(NamedTuple):
+    """All that decides which files a server runs from."""
+
+    document: str | None = None  # an OpenAPI server's
+    command: str | None = None
+    args: tuple[str, ...] = ()
+    cwd: str = ""
+    path: str | None = None  # None for the daemon's
+
+
 class Programs:
     """Finds programs. A hit is remembered for a moment, since thousands of servers may name the same one."""
 

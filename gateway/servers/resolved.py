@@ -7,7 +7,7 @@ from functools import cached_property
 
 from gateway.servers import environment, files
 from gateway.servers.document import document_file
-from gateway.servers.files import OnDisk, Programs
+from gateway.servers.files import Launch, OnDisk, Programs
 from gateway.servers.personal import IMPERSONAL, NeedsLink, Personal
 from gateway.servers.server import Server
 from registry.config import placeholders
@@ -113,21 +113,29 @@ class Resolved:
         return {**self.inherited, "PATH": self.path or self.own.search_path, **settings.env}
 
     @cached_property
-    def on_disk(self) -> OnDisk:
-        """As `look_at_disk` last saw it."""
+    def launch(self) -> Launch:
         settings = self._without_secrets
         if document := document_file(settings, self.server.definition.folder):
-            return files.on_disk(document, (), "")
+            return Launch(document)
         if settings.command is None or self.disabled:
-            return OnDisk()
-        cwd = self.cwd(settings)
-        path = settings.env.get("PATH") or self.path or self.own.search_path
-        program = self.own.programs.find(os.path.expanduser(settings.command), cwd, path)
-        return files.on_disk(program, settings.args, cwd)
+            return Launch()
+        command = os.path.expanduser(settings.command)
+        return Launch(None, command, tuple(settings.args), self.cwd(settings), settings.env.get("PATH") or self.path)
+
+    @cached_property
+    def on_disk(self) -> OnDisk:
+        """As it was last seen."""
+        return self.look_at_disk()
 
     def look_at_disk(self) -> OnDisk:
-        self.__dict__.pop("on_disk", None)
-        return self.on_disk
+        document, command, args, cwd, path = self.launch
+        program = self.own.programs.find(command, cwd, path or self.own.search_path) if command else document
+        return self.take_look(files.on_disk(program, args, cwd))
+
+    def take_look(self, seen: OnDisk) -> OnDisk:
+        """What was just seen, for this server or for another with the same launch."""
+        self.on_disk = seen
+        return seen
 
     @cached_property
     def mask(self) -> Masker:

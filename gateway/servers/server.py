@@ -26,6 +26,7 @@ class Server:
         # Each user reaches it with credentials of their own.
         self.is_personal = bool(definition.user_values) or definition.settings.has_user_logins
         self.is_retired = False
+        self.has_failed = False  # to start or to list, for any caller and at any time
         self.refused_hosts: list[str] = []  # by its sandbox, as `network` would list them
         self.policy = _policy(definition, defaults, None, {})
         self._set(definition, defaults)
@@ -75,13 +76,16 @@ class Server:
         self.policy = policy
         return True
 
+    def note_failure(self) -> None:
+        self.has_failed = True
+
     def retire(self) -> None:
         self.is_retired = True
 
     def relays_roots(self, by_default: bool) -> bool:
-        if self.settings.roots is not None:
-            return self.settings.roots
-        return by_default and not self.settings.shared
+        if self.roots is not None:
+            return self.roots
+        return by_default and not self.is_shared
 
     def explain(self, failure: Failure) -> Failure:
         """The same failure, as one sentence about this server."""
@@ -94,6 +98,8 @@ class Server:
         self.connect_timeout = self.settings.connect_timeout or defaults.connect_timeout
         self.call_timeout = self.settings.call_timeout or defaults.call_timeout
         self.idle_timeout = self.settings.idle_timeout or defaults.idle_timeout
+        self.is_shared = self.settings.shared
+        self.roots = self.settings.roots
         self.logs_payloads = self.settings.log_payloads  # a model's field is slow to read for each call
 
 

@@ -121,8 +121,8 @@ class CallTool:
 
 
 async def _whole_view(scope: Scope) -> Selection:
-    await resolver.wait_for(scope, None, Patience(named=scope.view.grants))
-    return await resolver.select(scope, scope.view)
+    at_hand = await resolver.wait_for(scope, None, Patience(named=scope.view.grants))
+    return await resolver.select(scope, scope.view, at_hand)
 
 
 def _summary(tool: Tool) -> Json:

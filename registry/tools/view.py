@@ -37,8 +37,10 @@ class View:
         self.exclusions: dict[str, list[Ref]] = {}
         for ref in self.refs:
             (self.exclusions if ref.excludes else self.grants).setdefault(ref.server, []).append(ref)
+        self.names_tools = any(ref.tool for ref in self.refs)  # if not, it has every tool of the servers it covers
         self._granting = _Side(self.grants)
         self._excluding = _Side(self.exclusions)
+        self.covers_all = EVERY_SERVER in self.grants and not self._excluding.whole
         self._inline = {ref.server for ref in self.refs if ref.inline and not ref.excludes}
         self._applied: WeakKeyDictionary[Offer, Applied] = WeakKeyDictionary()
 
@@ -47,6 +49,9 @@ class View:
         if server not in self.grants and EVERY_SERVER not in self.grants:
             return False
         return server not in self._excluding.whole and EVERY_SERVER not in self._excluding.whole
+
+    def covered(self, servers: Iterable[str]) -> Iterable[str]:
+        return servers if self.covers_all else filter(self.covers, servers)
 
     def covers_whole(self, server: str) -> bool:
         """Whether the view has the server's prompts and resources too."""
