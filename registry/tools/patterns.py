@@ -8,7 +8,8 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Container, Iterable
 
-from registry.tools import refs, similarity
+from registry.tools import refs
+from registry.tools.lookalikes import Lookalikes
 
 Matches = dict[str, list[str]]  # the names of each pattern that has any
 _WILDCARD = re.compile(r"[*?]")
@@ -32,7 +33,7 @@ class Patterns:
             return {}
         candidates = defaultdict(list)
         for name in names:
-            for pattern in self._made_like(refs.crewai_spelling(name)):
+            for pattern in self._lookalikes.of(refs.crewai_spelling(name)):
                 if pattern not in matched:
                     candidates[pattern].append(name)
         found: dict[str, str] = {}
@@ -43,7 +44,7 @@ class Patterns:
 
     def near_misses(self, name: str, matched: Container[str]) -> list[str]:
         """Every exclusion that was perhaps meant for this name."""
-        alike = self._made_like(refs.crewai_spelling(name))
+        alike = self._lookalikes.of(refs.crewai_spelling(name))
         return [pattern for pattern in alike if pattern not in matched and refs.mistyped(pattern, [name])]
 
     def _matches(self, match: Callable[[str, Collection[str]], list[str]], names: Collection[str]) -> Matches:
@@ -63,17 +64,6 @@ class Patterns:
                 candidates[pattern] |= having
         return {pattern: found for pattern, some in candidates.items() if (found := match(pattern, some))}
 
-    def _made_like(self, spelling: str) -> Iterable[str]:
-        """The patterns that have enough of its letters, in any order, to be a typo of it."""
-        for (length, is_prefix), group in self._by_length.items():
-            # A prefix is compared with starts of the name that are up to one letter shorter or longer.
-            compared = spelling[: length + 1] if is_prefix else spelling
-            shortest = min(len(compared), length - 1) if is_prefix else len(compared)
-            needed = refs.TYPO_SIMILARITY * (length + shortest) / 2 - similarity.ROUNDING
-            if min(length, len(compared)) >= needed:
-                letters = similarity.letters(compared)
-                yield from [pattern for own, pattern in group if (own & letters).bit_count() >= needed]
-
     @functools.cached_property
     def _places(self) -> dict[str, int]:
         return {pattern: place for place, pattern in enumerate(self.all)}
@@ -92,10 +82,5 @@ class Patterns:
         return by_form, by_piece
 
     @functools.cached_property
-    def _by_length(self) -> dict[tuple[int, bool], list[tuple[int, str]]]:
-        groups = defaultdict(list)
-        for pattern in self.all:
-            stem = pattern.removesuffix("*")
-            if not refs.is_glob(stem) and (typed := refs.crewai_spelling(stem)):
-                groups[len(typed), stem != pattern].append((similarity.letters(typed), pattern))
-        return groups
+    def _lookalikes(self) -> Lookalikes:
+        return Lookalikes(self.all)

@@ -63,6 +63,7 @@ def plainly_excluded(pattern, catalog):
 @settings(max_examples=500)
 @example((["ΔΣa"], ["ΔΣ*"]))
 @example((["delete_files", "delete_file"], ["delte_file", "delete_fiel", "dleete_f*"]))
+@example((["get_files_" * 30, "get_file_" * 30], ["get_fiels_" * 30, "get_fils_" * 20 + "*", "get_fiel*"]))
 def test_many_patterns_match_as_each_does_alone(case):
     catalog, patterns = case
     together = Patterns(patterns)
