@@ -2,7 +2,6 @@
 
 import hashlib
 import itertools
-import sys
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -20,7 +19,7 @@ class Document(Struct, frozen=True, gc=False):
     name_length: int  # in words
     description_length: int
     parameters_length: int
-    spellings: tuple[str, ...]  # the words that a typo may be corrected to
+    vocabulary: str  # its distinct words, with spaces between
 
 
 @dataclass(eq=False, slots=True)
@@ -71,8 +70,8 @@ def _words(tool: Tool) -> list[list[str]]:
 def _document(
     row: int, tool: Tool, server: list[str], name: list[str], description: list[str], parameters: list[str]
 ) -> Document:
-    spellings = tuple(map(sys.intern, filter(str.isalpha, {*server, *name, *description, *parameters})))
-    return Document(row, tool, len(name), len(description), len(parameters), spellings)
+    vocabulary = " ".join({*server, *name, *description, *parameters})
+    return Document(row, tool, len(name), len(description), len(parameters), vocabulary)
 
 
 def _digest(tool: Tool) -> bytes:

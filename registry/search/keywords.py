@@ -1,7 +1,6 @@
 """BM25F inside one view. Word counts, lengths and spellings all come from the view's own tools."""
 
 import heapq
-import itertools
 import math
 from collections import Counter
 from collections.abc import Sequence
@@ -104,7 +103,10 @@ class View:
 
     @cached_property
     def _speller(self) -> Speller:
-        return Speller(itertools.chain.from_iterable(document.spellings for document in self._documents))
+        known: set[str] = set()
+        for document in self._documents:
+            known.update(document.vocabulary.split())
+        return Speller(filter(str.isalpha, known))
 
 
 def _by_length(weight: float, lengths: list[int]) -> list[float]:

@@ -15,7 +15,8 @@ _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa\u30fc\u3400-\u
 _UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
 # A word goes on through the vowel signs of Indic scripts, which are no letters to `re`.
 _WORD = re.compile(f"(?:[^\\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+")
-_ASCII_WORD = re.compile(r"[A-Za-z0-9]+")
+_ASCII_GAPS = bytes(code if chr(code).isalnum() else ord(" ") for code in range(256))
+_INNER_CAPITAL = re.compile("[A-Z](?<=[^ ].)")
 _ACCENT = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f]")
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 
@@ -39,14 +40,20 @@ class Fields(NamedTuple):
 def words(text: str) -> list[str]:
     """Lower-case words without accents. `getSum` gives `getsum`, `get` and `sum`, so that either spelling finds it."""
     if text.isascii():
-        spaced, runs = _ASCII_WORD.findall(text), []
-    else:
-        text = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text)))
-        spaced, runs = _WORD.findall(text), _UNSPACED_RUN.findall(text)
-    cased = itertools.filterfalse(str.islower, spaced)
-    parts = [part for word in cased if not word[1:].islower() and _HUMP.search(word) for part in _HUMP.split(word)]
+        return _with_parts(text.encode().translate(_ASCII_GAPS).decode())
+    text = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text)))
+    runs = _UNSPACED_RUN.findall(text)
     pairs = [run[start : start + 2] for run in runs for start in range(len(run) - 1)]
-    return [*" ".join(spaced + parts).casefold().split(), *pairs, *"".join(runs)]
+    return [*_with_parts(" ".join(_WORD.findall(text))), *pairs, *"".join(runs)]
+
+
+def _with_parts(spaced: str) -> list[str]:
+    found = spaced.casefold().split()
+    if _INNER_CAPITAL.search(spaced):
+        for word in itertools.filterfalse(str.islower, spaced.split()):
+            if not word[1:].islower() and _HUMP.search(word):
+                found += map(str.casefold, _HUMP.split(word))
+    return found
 
 
 def as_prose(name: str) -> str:
