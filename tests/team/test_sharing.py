@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 
 import pytest
 
@@ -104,6 +105,6 @@ async def test_a_replica_that_a_late_heartbeat_makes_ready_uses_the_database(pro
         team.fall_silent()
         team._trusted_until = 0
         with postgres.paused(), pytest.raises(StoreError, match="no answer"):
-            await team.database.run(team.telling(lambda _: None, "heartbeat", ""), seconds=0.5)
+            await team.database.run(team.telling(lambda _: None, "heartbeat", str(time.monotonic())), seconds=0.5)
         await until(lambda: not team.is_cut_off)
         assert [each.id for each in await team.database.run(replicas.load)] == [team.id]
