@@ -186,6 +186,21 @@ def test_one_replica_spends_a_refresh_token(member, service, monkeypatch):
     assert len(service.issuer.sent_to("/token", refresh_token=spent)) == 1
 
 
+def test_a_replica_that_dies_in_a_refresh_leaves_no_call_waiting_for_its_lock(team, member, service, monkeypatch):
+    ann = member().connect("notes")
+    dying, surviving = (ann.host(replica).session() for replica in (1, 0))
+    assert {outcome(session, "notes__read") for session in (dying, surviving)} == {"done"}
+    monkeypatch.setattr(service.issuer, "token_delay", 5)
+    spent = service.issuer.issued[-1]
+    del service.issuer.access_tokens[service.issuer.issued[-2]]
+    dying.post(call("notes__read"))
+    eventually(lambda: service.issuer.sent_to("/token", refresh_token=spent))
+    team[1].kill()
+    team[1].start()
+    assert "still being renewed" in str(surviving.post(call("notes__read")).result())
+    assert len(service.issuer.sent_to("/token", refresh_token=spent)) == 1
+
+
 def test_the_link_asks_for_a_scope_that_a_call_lacked_and_renews_an_ended_login(member, service):
     ann = member().connect("notes")
     session = ann.host().session()
