@@ -57,7 +57,7 @@ def routes(api: Api, sign_in: SignIn, team: "TeamApi | None") -> ASGIApp:
         if team is None or (user := await team.visitor(request)) is None:
             return _json({"error": "Not signed in." if team else "Not signed in. Run `mcpgw ui` for a new link."}, 401)
         if permitted := team.handler_for(user, handler.__name__):
-            return _json(await permitted(request))
+            return _json(await team.run(permitted, request))
         return _json({"error": "You may not do this. Ask whoever runs the gateway."}, 403)
 
     def signed_in(handler: Handler) -> Callable[[Request], Awaitable[Response]]:

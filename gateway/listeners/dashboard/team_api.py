@@ -59,6 +59,11 @@ class TeamApi:
             return None
         return await self._browsers.user_of(request)
 
+    async def run(self, handler: Handler, request: Request) -> Json:
+        """For a visitor who has just been admitted."""
+        with self._browsers.while_signed_in(request) as watched:
+            return await handler(watched)
+
     async def introduction(self, request: Request) -> Json:
         is_signed_in = False
         with contextlib.suppress(StoreError):

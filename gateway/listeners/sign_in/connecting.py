@@ -66,7 +66,8 @@ class Connecting:
         name = request.path_params["server"]
         standing = self._accounts.standing(user, name)
         try:
-            return await handler(request, user, standing)
+            with self._browsers.while_signed_in(request) as watched:
+                return await handler(watched, user, standing)
         except StoreError:
             raise
         except McpgwError as error:

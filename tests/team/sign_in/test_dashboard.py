@@ -1,5 +1,10 @@
 """What each route of the dashboard gives to a user, to an admin and to nobody."""
 
+import contextlib
+import json
+
+import httpx2
+
 from gateway.listeners.dashboard.api import Api
 from tests.support.postgres import query
 from tests.support.project import eventually
@@ -135,3 +140,20 @@ def test_a_revoked_users_requests_and_decisions_are_deleted(team, person):
     eventually(lambda: stored() == {others})
     admin.api("revocation", {"user": user_id, "revoked": False}).raise_for_status()
     assert held(team.http(0, user.token()).session(), "code__deploy") != decided
+
+
+def test_an_action_whose_body_comes_after_its_admin_is_revoked_is_not_carried_out(team, person):
+    leaving, admin = (person("admins", on=0).open_dashboard() for _ in range(2))
+    leavings_id, admins_id = (each.api("connections").json()["id"] for each in (leaving, admin))
+
+    def slow_body():
+        yield b" "
+        # By its answer, the request before it has been let in.
+        leaving.api("status").raise_for_status()
+        admin.api("revocation", {"user": leavings_id, "revoked": True}).raise_for_status()
+        assert leaving.api("status").status_code == 401
+        yield json.dumps({"user": admins_id, "revoked": True}).encode()
+
+    with contextlib.suppress(httpx2.TransportError):
+        leaving.send("POST", "/ui/api/revocation", content=slow_body(), headers={"origin": team.url})
+    assert admin.api("status").status_code == 200
