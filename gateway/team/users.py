@@ -51,6 +51,7 @@ class Users:
         self._outdated: set[str] = set()  # nothing is admitted for these until they are read again
         self._due: set[str] = set()
         self._changes = 0
+        self._last_change: dict[str | None, int] = {}  # its number, by user. None stands for everyone
         self._may_have_missed = False
         self._revoked: set[str] = set()  # as the watchers were told
         self._watchers: list[Callable[[Known], None]] = []
@@ -146,6 +147,7 @@ class Users:
 
     def _changed(self, user_id: str | None) -> None:
         self._changes += 1
+        self._last_change[user_id] = self._changes
         if user_id is None:
             self._due.update(self._known)
             self._may_have_missed = True
@@ -159,23 +161,33 @@ class Users:
         if self._may_have_missed:
             changes = self._changes
             self._due |= await self._team.database.run(table.revoked) - self._revoked
-            self._may_have_missed = changes != self._changes
+            self._may_have_missed = self._has_changed(None, changes)
         if self._due:
             await self._read(list(self._due))
 
     async def _read(self, ids: Sequence[str]) -> None:
-        changes = None
-        # What was read while a change came may be from before it.
-        while changes != self._changes:
+        left = set(ids)
+        while left:
             changes = self._changes
-            found = await self.standings(ids)
-        self._due.difference_update(ids)
-        self._outdated.difference_update(ids)
-        for stored, grants in found:
-            known = self._known[stored.id] = Known(self.user_of(stored), grants, bool(stored.revoked_by))
-            if known.is_revoked:
-                self._revoked.add(stored.id)
-            else:
-                self._revoked.discard(stored.id)
-            for watcher in self._watchers:
-                watcher(known)
+            found = await self.standings(list(left))
+            # What was read while a change of theirs came may be from before it.
+            current = {user_id for user_id in left if not self._has_changed(user_id, changes)}
+            left -= current
+            self._due -= current
+            self._outdated -= current
+            for standing in found:
+                if standing.user.id in current:
+                    self._adopt(standing)
+
+    def _has_changed(self, user_id: str | None, since: int) -> bool:
+        return any(self._last_change.get(each, 0) > since for each in (user_id, None))
+
+    def _adopt(self, standing: Standing) -> None:
+        stored, grants = standing
+        known = self._known[stored.id] = Known(self.user_of(stored), grants, bool(stored.revoked_by))
+        if known.is_revoked:
+            self._revoked.add(stored.id)
+        else:
+            self._revoked.discard(stored.id)
+        for watcher in self._watchers:
+            watcher(known)

@@ -12,6 +12,7 @@ from registry.store import oauth_clients
 from registry.store import users as table
 from registry.store.sqlite import Sqlite
 from registry.users import User
+from tests.support.project import until
 from tests.support.replicas import KEY
 
 PAT = User("1", "pat")
@@ -70,5 +71,26 @@ def test_what_ends_with_time(tmp_path, monkeypatch):
         assert not await users.holder(expiring) and not await users.redeem(expiring)
         assert await users.holder(refresh)
         assert not await users.redeem(refresh) and not await users.holder(refresh)
+
+    with_users(tmp_path, test)
+
+
+def test_other_users_sign_ins_do_not_hold_up_the_news_of_a_revocation(tmp_path):
+    async def test(users, _):
+        await users.sign_in(PAT, 60, None, "A browser")
+        await until(lambda: users.known(PAT.id))
+        read, others, heard_after = users.standings, [], []
+
+        async def read_as_another_signs_in(ids):
+            found = await read(ids)
+            if len(others) < 10:
+                others.append(await users.sign_in(User(f"other{len(others)}", "sam"), 60, None, "A browser"))
+            return found
+
+        users.standings = read_as_another_signs_in
+        users.watch(lambda known: known.is_revoked and heard_after.append(len(others)))
+        await users.set_revoked(PAT.id, "owner")
+        await until(lambda: heard_after and len(others) == 10)
+        assert heard_after == [1]
 
     with_users(tmp_path, test)
