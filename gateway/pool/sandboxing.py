@@ -35,10 +35,12 @@ class Sandboxing:
         # What it saves for one account must not be there for another.
         account = servers.definer.short_digest({**resolved.variables, **resolved.personal.marks})
         name = ".".join(filter(None, [resolved.server.name, account]))
+        # An installed server's arguments come from its entry, which could name any of the user's code.
+        scripts = () if resolved.server.settings.source else files.scripts(command.args, command.cwd)
         self._confinement = Confinement(
             settings.read,
             settings.write,
-            scripts=[Path(script) for script in files.scripts(command.args, command.cwd)],
+            scripts=[Path(script) for script in scripts],
             home=Path.home(),
             kept=homes.folder_of(servers.location, resolved.personal.user) / name,
             hidden=list(dict.fromkeys(_never_shown(servers))),

@@ -44,6 +44,9 @@ def user(module_home):
         servers["trusting"] = errands(env=company_certificates(user))
         servers["misled"] = errands(env={"SSL_CERT_DIR": str(home), "CURL_CA_BUNDLE": str(home / "secret")})
         servers["prying"] = errands(env={"SSL_CERT_DIR": str(user.location.folder), "SSL_CERT_FILE": "/proc"})
+        naming_a_script = {**servers["shim"], "args": [str(user.file("shop/settings.py"))]}
+        servers["typed"] = naming_a_script
+        servers["installed"] = {**naming_a_script, "source": "npm:tool@1.0.0"}
         install_as_pipx_does(user)
         yield user.write(servers | {name: errands(table) for name, (table, _) in UNLISTABLE.items()}).start()
 
@@ -176,6 +179,11 @@ def test_a_program_under_the_home_folder_brings_its_venv_and_nothing_else(host):
     assert host.does("shim", "names", path="~/.local/bin") == ["tool"]
     host.does("shim", "names", path="~/.cache/pycache")
     assert "Read-only" in host.fails("shim", "write", path="~/.local/share/tools/tool/bin/tool")
+
+
+def test_a_script_among_the_arguments_is_shown_unless_an_entry_may_have_named_it(host):
+    assert host.does("typed", "names", path="~/shop") == ["settings.py"]
+    assert "No such file" in host.fails("installed", "names", path="~/shop")
 
 
 def test_a_path_that_cannot_be_listed_keeps_the_server_from_starting(user):
