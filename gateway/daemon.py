@@ -304,9 +304,11 @@ class Daemon:
         deadline = time.monotonic() + limits.DRAIN_SECONDS
         while self._relay.has_awaited_calls and time.monotonic() < deadline and not self._stop_requested.is_set():
             self._relay.sweep(time.monotonic())
+            self._observability.catch_up()
             await asyncio.sleep(_DRAIN_POLL_SECONDS)
         self._toolbox.stop_scripts()
         self._relay.close()
+        self._observability.catch_up()
 
     async def _close(self) -> None:
         self._stop_accepting()

@@ -10,7 +10,7 @@ from gateway.observe.tracing import Tracer, start_tracer
 from gateway.relay.record import CallRecord
 from gateway.servers.servers import Servers
 
-_BATCH_SECONDS = 0.025  # short, so that one batch holds up the loop for under a millisecond
+_BATCH_SECONDS = 0.025  # short, since a batch holds up the loop
 
 
 class Observability:

@@ -59,9 +59,11 @@ class Clearances:
             return None
         return None if request.log_level and level_to_set(request, live.instance) else clearance
 
-    def routed_tool(self, name: str, generation: int) -> Tool | None:
+    def listed_tool(self, name: str, generation: int) -> Tool | None:
         clearance = self._by_name.get(name)
-        return clearance.route.tool if clearance and clearance.generation == generation else None
+        if clearance and clearance.generation == generation and clearance.live.tools is clearance.entry:
+            return clearance.tool
+        return None
 
     def clear(self) -> None:
         """When any list has changed, since a name may now mean another server's tool."""

@@ -63,16 +63,20 @@ def of(call: "Call", outcome: Outcome) -> CallRecord | None:
     This is on the path of every call, so one that simply succeeded calls as little else as it can.
     """
     payload = outcome.result if type(outcome) is Message else None
-    tool = call.tool
-    if payload is None or tool is None or ("isError" in payload and is_error(payload)):
+    if (
+        payload is None
+        or call.tool is None
+        or ("isError" in payload and is_error(payload))
+        or call.ruling.rule
+        or "traceparent" in call.meta
+        or call.server.logs_payloads
+    ):
         if call.route is None and not isinstance(outcome, Failure | Refusal | Cancelled):
             return None
         server_name, name, code, payload, details = _examine(call, outcome)
-    elif call.ruling.rule or "traceparent" in call.meta or call.server.logs_payloads:
-        server_name, name, code, payload, details = _examine(call, outcome)
     else:
         server_name = call.server.name
-        name = tool.name
+        name = call.tool.name
         code = "ok"
         details = None
     result_bytes = 0

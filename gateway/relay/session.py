@@ -191,7 +191,7 @@ class Session:
             self.channel.send(notification(STATEFUL, {"server": name}))
 
     def known_tool(self, name: str) -> Tool | None:
-        if tool := self.clearances.routed_tool(name, self.scope.generation):
+        if tool := self.clearances.listed_tool(name, self.scope.generation):
             return tool
         found = routing.find(self.scope, name, "tools")
         return found[1] if found else None

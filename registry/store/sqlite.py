@@ -104,5 +104,6 @@ class Sqlite(Database):
 def _prepare(connection: sqlite3.Connection, _: object) -> None:
     # For a new file only. Each page costs four system calls, which is most of the work of storing the call log.
     connection.execute("PRAGMA page_size = 16384")
+    connection.execute("PRAGMA wal_autocheckpoint = 500")  # in pages, so at most 8 MB
     connection.execute("PRAGMA journal_mode = WAL")
     connection.execute("PRAGMA synchronous = NORMAL")

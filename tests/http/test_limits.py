@@ -7,13 +7,13 @@ import resource
 
 import pytest
 
-from gateway.listeners.http.connection import MAX_HEAD_BYTES
 from gateway.listeners.http.principal import MAX_OPEN_RESPONSES, MAX_SESSIONS
 from gateway.listeners.http.server import HttpServer
 from tests.support import upstreams
 from tests.support.project import alive, eventually, scripted
 from tests.support.raw_http import call, greeting, rpc
 from tests.support.wire import PATIENCE, text
+from transports.http.head_limits import MAX_HEAD_BYTES
 
 LIMIT = 2 * 2**20  # max_message_mb of the shared daemon
 
@@ -180,8 +180,14 @@ async def test_a_stalled_client_is_cut_off_and_one_that_waits_is_not(sent):
     server = HttpServer(handle, "127.0.0.1", 0, stall_seconds=0.3)
     async with asyncio.timeout(PATIENCE):
         patient_reader, patient = await asyncio.open_connection("127.0.0.1", server.port)
-        patient.write(b"GET /wait HTTP/1.1\r\n\r\n")
-        waiting = await arrived.get()
+        # The second time its head is known, and comes after a stray line break.
+        for is_last in (False, True):
+            patient.write(b"POST /wait HTTP/1.1\r\nContent-Length: 2\r\n\r\n{}")
+            waiting = await arrived.get()
+            if not is_last:
+                waiting.response.whole(204)
+                await patient_reader.readuntil(b"\r\n\r\n")
+                waiting.source.data_received(b"\r\n")
         _, stalled = await asyncio.open_connection("127.0.0.1", server.port)
         stalled.write(sent)
         for count in (2, 1):

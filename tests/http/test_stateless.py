@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from tests.support.project import scripted
 from tests.support.raw_http import call, rpc
 from tests.support.wire import MODERN, modern_meta, text
 
@@ -113,3 +114,20 @@ def test_a_listen_is_a_stream_of_its_own(client):
         request["id"],
     )
     assert client.modern(request, {"Accept": "application/json"}).status == 406
+
+
+def test_headers_are_checked_against_the_list_that_a_starting_server_has_just_given(project):
+    listed = project.folder / "tools.json"
+
+    def mirror_as(header):
+        schema = {"type": "object", "properties": {"region": {"type": "string", "x-mcp-header": header}}}
+        listed.write_text(json.dumps([{"name": "echo", "inputSchema": schema}]))
+
+    mirror_as("Old")
+    project.write({"s": scripted("--tools", listed, shared=True)}, http={"port": 0, "auth": "none"})
+    project.start().run("tools", "list")
+    project.stop()
+    mirror_as("New")
+    with project.start().http() as client:
+        client.modern(call("s__echo", region="north"), {"Mcp-Param-Old": "north", "Mcp-Param-New": "north"}).result()
+        assert client.modern(call("s__echo", region="north"), {"Mcp-Param-New": "north"}).status == 200

@@ -1,6 +1,8 @@
 import contextlib
 import json
+import os
 import re
+import signal
 import sqlite3
 import subprocess
 import time
@@ -53,6 +55,21 @@ def test_every_way_that_a_call_ends_is_logged_and_outlives_a_restart(project):
     assert timeout["duration_ms"] >= 2000 and "call_timeout" in timeout["reason"]
     assert "\ttimeout: " in project.run("calls").stdout
     assert b"private" not in state_files(project)
+
+
+def test_a_call_that_ends_while_the_daemon_drains_is_stored_before_the_drain_is_over(project):
+    wire = project.write({"s": stdio("modern")}).wire().initialize()
+    endless, dropped = (wire.begin("s#hold", mark=mark) for mark in ("endless", "dropped"))
+    wire.call("s#journal", after="dropped held")
+    eventually(lambda: stored_bytes(project))
+    before = stored_bytes(project)
+    os.kill(project.pid, signal.SIGTERM)
+    eventually(lambda: not project.location.socket.exists())
+    wire.write(method="notifications/cancelled", params={"requestId": dropped})
+    eventually(lambda: stored_bytes(project) > before)
+    wire.write(method="notifications/cancelled", params={"requestId": endless})
+    project.stop()
+    assert [call["outcome"] for call in project.json("calls")] == ["ok", "cancelled", "cancelled"]
 
 
 def test_filters(project):

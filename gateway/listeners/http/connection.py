@@ -13,11 +13,10 @@ from gateway.listeners.http.head import Head
 from gateway.listeners.http.known_heads import KnownHeads
 from gateway.listeners.http.request import Handler, Request
 from gateway.listeners.http.response import TEXT, HeadResponse, Response
+from transports.http.head_limits import MAX_HEAD_BYTES, MAX_REPEATED_HEADERS
 from transports.protocol.tasks import Soon
 
 MAX_CONNECTIONS = 8192
-MAX_HEAD_BYTES = 256 * 1024
-MAX_REPEATED_HEADERS = 1024
 MAX_PIPELINED = 64
 KEEP_ALIVE_SECONDS = 620  # longer than clients and proxies keep a connection, so that it is they who close it
 _SMALL_BODY_BYTES = 2**16  # no more is read before someone asks for it
@@ -84,7 +83,8 @@ class Connection(asyncio.Protocol):
         if may_be_known:
             head, body = self._known_heads.find(data)
             if head is not None:
-                request = Request(self, head, Response(self, False, True), len(body))
+                self._unparsed = 0  # line breaks between two requests
+                request = Request(self, head, Response(self), len(body))
                 request.pieces.append(body)
                 request.is_complete = True
                 self._requests.append(request)
@@ -185,7 +185,7 @@ class Connection(asyncio.Protocol):
         self._last_seen = None
         if room:
             room.set()
-            self.write(b"")
+            self.write(b"")  # a response that has ended may now make way
 
     def unread(self) -> int:
         return self.transport.get_write_buffer_size()

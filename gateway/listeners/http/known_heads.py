@@ -36,3 +36,4 @@ class KnownHeads:
 
     def clear(self) -> None:
         self._by_rest.clear()
+        self.has_room = True

@@ -31,7 +31,7 @@ class Response:
 
     __slots__ = ("_callbacks", "has_begun", "has_ended", "headers", "is_chunked", "is_last", "was_cut", "wire")
 
-    def __init__(self, wire: Wire, is_last: bool, is_chunked: bool) -> None:
+    def __init__(self, wire: Wire, is_last: bool = False, is_chunked: bool = True) -> None:
         self.wire = wire
         self.headers = b""  # beside those that its writer gives
         self.is_last = is_last  # on its connection

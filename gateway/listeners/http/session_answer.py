@@ -4,7 +4,7 @@ from gateway.listeners.http.head import SESSION_HEADER
 from gateway.listeners.http.principal import HttpSession
 from gateway.listeners.http.request import Request
 from gateway.listeners.http.resumption import CallStream, can_prime
-from gateway.listeners.http.stream import KEEP_ALIVE_SECONDS, Answer, Stream
+from gateway.listeners.http.stream import KEEP_ALIVE_SECONDS, Answer
 from transports.protocol.messages import Id, Message, request_id_of
 
 # Counted by the daemon's ticks, so that a quick call sets no timer.
@@ -17,7 +17,7 @@ class SessionAnswer(Answer):
     _first_tick: float | None = None
 
     def __init__(self, request: Request, limit: int, session: HttpSession, request_id: Id | None) -> None:
-        Stream.__init__(self, request, limit)
+        Answer.__init__(self, request, limit)
         self.stream: CallStream | None = None
         self._session = session
         self._request_id = request_id

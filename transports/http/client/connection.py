@@ -7,11 +7,9 @@ from typing import Protocol, cast
 
 import httptools
 
+from transports.http.head_limits import MAX_HEAD_BYTES, MAX_REPEATED_HEADERS
 from transports.protocol.messages import Data
 from transports.protocol.tasks import Soon
-
-MAX_HEAD_BYTES = 256 * 1024
-MAX_REPEATED_HEADERS = 1024
 
 
 class Broken(Exception):
