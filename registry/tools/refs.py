@@ -86,7 +86,7 @@ def granted(pattern: str, names: Collection[str]) -> list[str]:
     if pattern in names:
         return [pattern]
     if is_glob(pattern):
-        return [name for name in names if fnmatchcase(name, pattern)]
+        return [name for name in names if _fits(name, pattern)]
     alike = [name for name in names if crewai_spelling(name) == pattern]
     return alike if len(alike) == 1 else []
 
@@ -107,8 +107,11 @@ def excluded(pattern: str, names: Iterable[str]) -> list[str]:
 
 
 def _fits(name: str, pattern: str) -> bool:
-    # fnmatch would compile even a plain name.
-    return fnmatchcase(name, pattern) if is_glob(pattern) else name == pattern
+    # fnmatch would compile even a plain name, or a plain start.
+    stem = pattern.removesuffix("*")
+    if is_glob(stem):
+        return fnmatchcase(name, pattern)
+    return name == pattern if stem == pattern else name.startswith(stem)
 
 
 def mistyped(pattern: str, names: Collection[str]) -> list[str]:
@@ -117,20 +120,20 @@ def mistyped(pattern: str, names: Collection[str]) -> list[str]:
     if is_glob(stem) or excluded(pattern, names):
         return []
     typed = crewai_spelling(stem)
-    matcher = difflib.SequenceMatcher(b=typed)
-
-    def is_near(spelling: str) -> bool:
-        matcher.set_seq1(spelling)
-        if matcher.real_quick_ratio() < TYPO_SIMILARITY or matcher.quick_ratio() < TYPO_SIMILARITY:
-            return False
-        # Two letters in the wrong order weigh too much in a short name.
-        return matcher.ratio() >= TYPO_SIMILARITY or sorted(spelling) == sorted(typed)
 
     def spellings(name: str) -> set[str]:
         whole = crewai_spelling(name)
         return {whole} if stem == pattern else {whole[: len(typed) + extra] for extra in (-1, 0, 1)}
 
-    return [name for name in names if typed and any(map(is_near, spellings(name)))]
+    return [name for name in names if typed and any(_is_near(typed, each) for each in spellings(name))]
+
+
+def _is_near(typed: str, spelling: str) -> bool:
+    shared = (similarity.letters(typed) & similarity.letters(spelling)).bit_count()
+    if 2 * shared / (len(typed) + len(spelling)) < TYPO_SIMILARITY:
+        return False
+    # Two letters in the wrong order weigh too much in a short name.
+    return sorted(spelling) == sorted(typed) or difflib.SequenceMatcher(a=spelling, b=typed).ratio() >= TYPO_SIMILARITY
 
 
 def suggestions(typed: str, names: Iterable[str]) -> list[str]:
