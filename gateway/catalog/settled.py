@@ -1,7 +1,7 @@
 """Picks out the servers with nothing to fetch or wait for, which in a large catalog are nearly all.
 
-It judges each server anew for each request, so there is nothing to invalidate. It only takes fewer steps than
-`waiting`, to which it leaves every server that runs, has failed, or has no fresh list made for such a client.
+Each request judges each server anew, so no caller is served by what was found for another. This only takes fewer steps
+than `waiting`, to which it leaves every server that runs, has failed, or has no fresh list made for such a client.
 """
 
 import time
@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from gateway.catalog import freshness
 from gateway.catalog.catalog import Catalog
 from gateway.catalog.freshness import Freshness
-from gateway.servers.files import Launch, OnDisk
+from gateway.servers.files import Look
 from gateway.servers.resolved import Resolved
 from gateway.servers.server import Server
 from registry.tools.offer import Entry
@@ -26,20 +26,16 @@ async def find(
     await catalog.storage.load(all_lists)
     running = catalog.pool.running_servers
     ttl, now, fresh = catalog.ttl, time.time(), Freshness.FRESH
-    seen: dict[Launch, OnDisk] = {}
+    look = Look()
     settled = {}
     async for piece in breaks.pieces(zip(wanted, all_lists, strict=True)):
         for resolved, lists in piece:
             server = resolved.server
             if resolved.disabled or server.has_failed or server.is_inline or server in running:
                 continue
-            if not looks:
-                on_disk = resolved.on_disk
-            elif known := seen.get(resolved.launch):
-                on_disk = resolved.take_look(known)
-            else:
+            if looks and resolved.launch not in look.seen:
                 await breaks.take()
-                on_disk = seen[resolved.launch] = resolved.look_at_disk()
+            on_disk = resolved.look_at_disk(look) if looks else resolved.on_disk
             entry = lists.sufficient(features(server), resolved.place, on_disk, server.is_shared and not has_apps)
             if entry and freshness.judge(entry, on_disk.stamp, ttl, now) is fresh:
                 settled[server] = entry

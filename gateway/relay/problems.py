@@ -77,9 +77,11 @@ class Problems(list[Problem]):
     async def check_tools(self, scope: Scope, view: View, offers: Iterable[Offer], *, is_own: bool) -> None:
         """`is_own`: the view is the session's, and not one that a request gave."""
         breaks = Breaks()
-        notable = [
-            each for each in offers if each.withheld or each.unmatched_denials or each.policy.server in view.grants
-        ]
+        notable: list[Offer] = []
+        async for piece in breaks.pieces(offers):
+            notable += (
+                each for each in piece if each.withheld or each.unmatched_denials or each.policy.server in view.grants
+            )
         for offer in notable:
             await breaks.take()
             server = offer.policy.server

@@ -89,20 +89,20 @@ async def select(scope: Scope, view: View, at_hand: AtHand, *, with_stderr: bool
     if _may_have_typos(narrowing, offers.values()):
         matched = Matched(scope, await _offers(scope, scope.servers(), view, at_hand))
     breaks = Breaks()
-    for server, prepared in offers.items():
-        # A first list may have come meanwhile, and nobody would be told of it.
-        offer = prepared or scope.offer(server)
-        # After a reload the views may no longer cover this server.
-        if offer and not narrowing and scope.generation == generation:
-            selection.add(offer, offer.tools)
-            continue
-        if offer:
-            selection.add(offer, scope.select(offer, view, matched=matched))
-        else:
-            scope.missed(server)
-            selection.is_complete = False
-            selection.problems.add_unlisted(scope, view, server, with_stderr=with_stderr)
-        await breaks.take()
+    async for piece in breaks.pieces(offers.items()):
+        for server, prepared in piece:
+            # A first list may have come meanwhile, and nobody would be told of it.
+            offer = prepared or scope.offer(server)
+            if offer is None:
+                scope.missed(server)
+                selection.is_complete = False
+                selection.problems.add_unlisted(scope, view, server, with_stderr=with_stderr)
+            # After a reload the views may no longer cover this server.
+            elif narrowing or scope.generation != generation:
+                selection.add(offer, scope.select(offer, view, matched=matched))
+                await breaks.take()
+            else:
+                selection.add(offer, offer.tools)
     return selection
 
 

@@ -128,14 +128,10 @@ class Scope:
             names = {**self.config.by_name, **view.grants}
         for each in (view, *self.views):
             names = each.covered(names)
-        configured, inline = self.config.by_name, self.inline
-        found = [configured.get(name) or inline.get(name) for name in names]
-        # For most servers the views are all that decides.
-        return [
-            server
-            for server in filter(None, found)
-            if (server.definition.projects is None and not server.is_inline) or self.holds(server)
-        ]
+        if self.inline or self.config.has_projects:
+            return list(filter(None, map(self.server, names)))
+        # The views alone decide.
+        return list(filter(None, map(self.config.by_name.get, names)))
 
     def holds(self, server: Server) -> bool:
         if server.is_inline and not self._names_inline(server):

@@ -58,11 +58,25 @@ class Programs:
         return self._found.get(key)
 
 
-def on_disk(program: str | None, args: Sequence[str], cwd: str) -> OnDisk:
-    if program is None:
-        return OnDisk()
-    paths = (program, *scripts(args, cwd))
-    return _digested(paths, tuple(map(_version, paths)))
+class Look:
+    """One look at the disk, for any number of servers. What they have in common is read once."""
+
+    def __init__(self) -> None:
+        self.seen: dict[Launch, OnDisk] = {}
+        self._versions: dict[str, tuple[int, ...]] = {}
+
+    def at(self, launch: Launch, program: str | None) -> OnDisk:
+        found = OnDisk()
+        if program is not None:
+            paths = (program, *scripts(launch.args, launch.cwd))
+            found = _digested(paths, tuple(map(self._version, paths)))
+        self.seen[launch] = found
+        return found
+
+    def _version(self, path: str) -> tuple[int, ...]:
+        if path not in self._versions:
+            self._versions[path] = _version(path)
+        return self._versions[path]
 
 
 @functools.lru_cache(maxsize=_MOST_REMEMBERED)

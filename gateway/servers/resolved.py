@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from gateway.servers import environment, files
+from gateway.servers import environment
 from gateway.servers.document import document_file
-from gateway.servers.files import Launch, OnDisk, Programs
+from gateway.servers.files import Launch, Look, OnDisk, Programs
 from gateway.servers.personal import IMPERSONAL, NeedsLink, Personal
 from gateway.servers.server import Server
 from registry.config import placeholders
@@ -127,15 +127,11 @@ class Resolved:
         """As it was last seen."""
         return self.look_at_disk()
 
-    def look_at_disk(self) -> OnDisk:
-        document, command, args, cwd, path = self.launch
-        program = self.own.programs.find(command, cwd, path or self.own.search_path) if command else document
-        return self.take_look(files.on_disk(program, args, cwd))
-
-    def take_look(self, seen: OnDisk) -> OnDisk:
-        """What was just seen, for this server or for another with the same launch."""
-        self.on_disk = seen
-        return seen
+    def look_at_disk(self, look: Look | None = None) -> OnDisk:
+        look = look or Look()
+        launch = self.launch
+        self.on_disk = look.seen.get(launch) or look.at(launch, launch.document or self._program())
+        return self.on_disk
 
     @cached_property
     def mask(self) -> Masker:
@@ -169,6 +165,10 @@ class Resolved:
     @cached_property
     def _own_values_mask(self) -> Masker:
         return Masker(None, [*self._private_values(), *self.personal.values.values()])
+
+    def _program(self) -> str | None:
+        _, command, _, cwd, path = self.launch
+        return self.own.programs.find(command, cwd, path or self.own.search_path) if command else None
 
     def _filled(self, secrets: Mapping[str, str], user_values: Mapping[str, str]) -> ServerSettings:
         if self.server.is_inline:

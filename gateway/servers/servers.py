@@ -52,6 +52,7 @@ class Servers:
         self.names = NameIndex(())
         self.profiles: dict[str, View] = {}
         self.budgeted: list[Server] = []  # those with a `max_result_tokens` of their own
+        self.has_projects = False  # some server is only for callers in certain folders
         self.generation = 0  # counts reloads
         self._ruled: set[str] = set()
         self._unions: dict[str, View] = {}
@@ -120,6 +121,7 @@ class Servers:
         changes.changed_offers.update(resolved.server.name for resolved in changes.outdated)
         self.names = NameIndex(servers.values())
         self.budgeted = [server for server in servers.values() if server.settings.max_result_tokens is not None]
+        self.has_projects = any(server.definition.projects is not None for server in servers.values())
         self.profiles = {name: View(map(refs.parse, each.mcps)) for name, each in config.settings.profiles.items()}
         self._unions = {}
         named = (refs.parse(text) for rule in config.settings.rules for text in rule.mcps)
