@@ -86,9 +86,10 @@ def test_a_server_that_hangs_holds_up_no_list_that_is_stored(project):
     hanging = Editable(project.folder, "b", hang=True)
     servers = {"a": scripted("old")}
     (wire,) = stored(project, servers)
-    project.write(servers | {"b": hanging.table()}).run("reload")
+    project.write(servers | {"b": hanging.table(connect_timeout=15)}).run("reload")
     result = wire.result("tools/list")
     assert [tool["name"] for tool in result["tools"]] == ["a__old"]
+    # Had it been waited for, it would have timed out.
     assert "not been listed yet" in result["_meta"]["mcpgw/problems"][0]["message"]
 
 
