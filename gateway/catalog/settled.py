@@ -31,7 +31,7 @@ async def find(
     async for piece in breaks.pieces(zip(wanted, all_lists, strict=True)):
         for resolved, lists in piece:
             server = resolved.server
-            if resolved.disabled or server.has_failed or server.is_inline or server in running:
+            if resolved.disabled or server.has_failed or server.is_inline or server.is_retired or server in running:
                 continue
             if looks and resolved.launch not in look.seen:
                 await breaks.take()

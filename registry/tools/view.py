@@ -93,6 +93,8 @@ class View:
 
     def _apply(self, offer: Offer) -> Applied:
         server = offer.policy.server
+        if not self.names_tools and self.covers(server):
+            return Applied({}, {}, offer.listed_names, offer.tools, {}, {})
         granted: Matches = {}
         for named in self._granted_as(server):
             if patterns := self._granting.patterns.get(named):
