@@ -125,7 +125,7 @@ class MemoryGateway:
         self.servers = Servers(self._location, self._config({}), Own({}, None, 0o022))
         self.pool = Pool(self.servers, self._connect)
         catalog = Catalog(self.servers, self.pool, Storage(self.servers, NoDatabase()))
-        tools = Toolbox(Search(self.servers), Reaper(folder / "processes"))
+        tools = Toolbox(self.servers, Search(self.servers), Reaper(folder / "processes"))
         rules_for = Rulebook(self.servers, Approvals(self.servers, NoDatabase(), print), Rates()).rules_for
         self.relay = Relay(
             self.servers, self.pool, catalog, rules_for=rules_for, local_tools=tools, record=self.records.append
