@@ -6,9 +6,9 @@ from typing import Any
 from mcpgw.errors import McpgwError
 from registry.config.team import OidcConfig
 from registry.users import User
+from transports.http.oauth.oidc import VERIFICATIONS
 
 _ID_LENGTH = 32
-_VERIFICATIONS = ("email_verified", "xms_edov")  # Entra ID has only the second
 _UNVOUCHED = (
     "The provider does not say whether your email address is verified, so it cannot be your name here. "
     "An admin can have it send the claim `email_verified`, or in Entra ID the optional claim `xms_edov`. "
@@ -53,7 +53,7 @@ def _name(claims: dict[str, Any], config: OidcConfig) -> str | None:
 
 def _is_verified(claims: dict[str, Any]) -> bool | None:
     """None if the provider does not say. Some say it as text."""
-    said = {str(claims.get(claim)).lower() for claim in _VERIFICATIONS}
+    said = {str(claims.get(claim)).lower() for claim in VERIFICATIONS}
     if said & {"false", "0"}:
         return False
     return True if said & {"true", "1"} else None

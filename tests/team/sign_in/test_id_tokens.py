@@ -21,6 +21,7 @@ from transports.protocol.failure import Failure
 
 KEY = ec.generate_private_key(ec.SECP256R1())
 EMAIL = "pat@example.com"
+VERIFIED = {"email_verified": True}
 CONFIG = OidcConfig("", "", None, [], None, "email", "groups", 60, [], [], False)
 
 
@@ -42,7 +43,7 @@ def server():
         running.shutdown()
 
 
-def claims_from(server, key=KEY, algorithm="ES256", userinfo="pat", answered_by=None, **changes):
+def claims_from(server, key=KEY, algorithm="ES256", userinfo="pat", answered_by=None, marks=VERIFIED, **changes):
     issuer = f"http://127.0.0.1:{server.server_port}"
     now = int(time.time())
     claims = {"iss": issuer, "aud": "mcpgw", "sub": "pat", "nonce": "once", "iat": now, "exp": now + 600, **changes}
@@ -51,7 +52,7 @@ def claims_from(server, key=KEY, algorithm="ES256", userinfo="pat", answered_by=
         "/.well-known/openid-configuration": {"issuer": issuer, **{name: f"{issuer}/{name}" for name in paths}},
         "/token_endpoint": {"access_token": "a", "id_token": jwt.encode(claims, key, algorithm)},
         "/jwks_uri": {"keys": [jwt.algorithms.ECAlgorithm.to_jwk(KEY.public_key(), as_dict=True)]},
-        "/userinfo_endpoint": {"sub": userinfo, "groups": ["eng"], "email": EMAIL, "email_verified": True},
+        "/userinfo_endpoint": {"sub": userinfo, "groups": ["eng"], "email": EMAIL, **marks},
     }
     client = OidcClient(Network({}, TlsFiles()), issuer, "mcpgw", None, "http://127.0.0.1/back")
     return asyncio.run(client.claims("code", answered_by, "once", "verifier", partial(is_complete, config=CONFIG)))
@@ -62,10 +63,15 @@ def test_claims_come_from_the_id_token_and_else_from_userinfo(server):
     assert claims_from(server)["groups"] == ["eng"]
 
 
-def test_userinfo_may_vouch_for_the_address_in_the_id_token_but_not_for_another(server):
-    assert user_of(claims_from(server, groups=[], email=EMAIL), CONFIG).name == EMAIL
+@pytest.mark.parametrize("marks", [VERIFIED, {"xms_edov": True}])
+def test_userinfo_may_vouch_for_the_address_in_the_id_token_but_not_for_another(server, marks):
+    assert user_of(claims_from(server, marks=marks, groups=[], email=EMAIL), CONFIG).name == EMAIL
     with pytest.raises(McpgwError, match="whether your email address is verified"):
-        user_of(claims_from(server, groups=[], email="boss@example.com"), CONFIG)
+        user_of(claims_from(server, marks=marks, groups=[], email="boss@example.com"), CONFIG)
+
+
+def test_an_id_token_without_an_address_does_not_overrule_userinfo_about_its_own(server):
+    assert user_of(claims_from(server, marks={"email_verified": False}, **VERIFIED), CONFIG).name == "pat"
 
 
 @pytest.mark.parametrize(

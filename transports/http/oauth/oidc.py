@@ -17,6 +17,7 @@ from transports.protocol.failure import Failure
 
 T = TypeVar("T")
 Claims = dict[str, Any]
+VERIFICATIONS = ("email_verified", "xms_edov")  # of an address. Entra ID has only the second
 _SECONDS = 15
 _FRESH_SECONDS = 300
 _CLOCK_SKEW_SECONDS = 60
@@ -85,9 +86,11 @@ class OidcClient:
             more = await self._ask(Claims, "GET", metadata.userinfo_endpoint, headers=headers)
             if more.get("sub") != claims["sub"]:
                 raise _failure("described another user than the one who signed in")
-            if "email" in claims and more.get("email") != claims["email"]:
-                # It is about the other address.
-                more.pop("email_verified", None)
+            if more.get("email") != claims.get("email"):
+                # Each vouches only for the address that it gives.
+                other = more if "email" in claims else claims
+                for claim in VERIFICATIONS:
+                    other.pop(claim, None)
             return more | claims
         return claims
 
