@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from msgspec import DecodeError, Struct, json
+from msgspec import DecodeError, json
 from msgspec.structs import astuple
 
-from gateway.relay.record import CallRecord, Details, LongRecord
+from gateway.relay.record import CallRecord, DetailedRecord, FullRecord
 
 MOST_PAYLOAD_CHARACTERS = 16_384
 _MOST_TEXT_CHARACTERS = 1000
@@ -17,27 +17,7 @@ _TRACEPARENT = re.compile(r"[0-9a-f]{2}-([0-9a-f]{32})-")
 _URI_CREDENTIALS = re.compile(r"(?<=://)[^/@]*@|[?#].*", re.DOTALL)
 
 
-class Logged(Struct, array_like=True, gc=False):
-    """Stored by position, so a new field goes last and has a default. The first are those of a `CallRecord`."""
-
-    time: float
-    seconds: float
-    client: str
-    profile: str | None
-    server: str
-    method: str
-    name: str
-    request_bytes: int
-    result_bytes: int
-    outcome: str
-    reason: str | None = None
-    trace_id: str | None = None
-    arguments: str | None = None  # JSON, unless it was cut
-    result: str | None = None
-    rule: str | None = None
-    approver: str | None = None
-    user: str | None = None  # their id
-
+class Logged(FullRecord):
     def report(self, call_id: int) -> dict[str, Any]:
         report = {
             "id": call_id,
@@ -59,7 +39,6 @@ class Logged(Struct, array_like=True, gc=False):
         return report | {key: _decoded(text) for key, text in payloads.items() if text is not None}
 
 
-_SHARED_FIELDS = len(CallRecord.__struct_fields__)
 _encode = json.Encoder().encode
 _decode = json.Decoder(list[Logged]).decode
 
@@ -77,18 +56,12 @@ def decode(batch: bytes) -> list[Logged]:
 
 
 def encode(records: Sequence[CallRecord]) -> bytes:
-    return _encode([_row(record) if type(record) is LongRecord else record for record in records])
+    return _encode([_masked(record) if type(record) is DetailedRecord else record for record in records])
 
 
-def _row(record: LongRecord) -> Logged:
-    logged = Logged(*astuple(record)[:_SHARED_FIELDS])
-    logged.user = record.user
-    if record.details:
-        _add_details(logged, record.details)
-    return logged
-
-
-def _add_details(logged: Logged, details: Details) -> None:
+def _masked(record: DetailedRecord) -> Logged:
+    *fields, details = astuple(record)
+    logged = Logged(*fields)
     mask = details.mask
     logged.rule = details.rule
     logged.approver = details.approver
@@ -100,6 +73,7 @@ def _add_details(logged: Logged, details: Details) -> None:
         logged.trace_id = found[1]
     logged.arguments = _payload(details.arguments, mask)
     logged.result = _payload(details.result, mask)
+    return logged
 
 
 def _payload(value: Any, mask: Callable[[str], str]) -> str | None:

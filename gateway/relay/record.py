@@ -38,8 +38,20 @@ class CallRecord(Struct, array_like=True, gc=False):
     outcome: str  # ok, tool_error, rpc_error, cancelled, or the code of the gateway's failure
 
 
+class FullRecord(CallRecord):
+    """The rest of what the log stores. A new field goes last, and has a default."""
+
+    reason: str | None = None
+    trace_id: str | None = None
+    arguments: str | None = None  # JSON, unless it was cut
+    result: str | None = None
+    rule: str | None = None
+    approver: str | None = None
+    user: str | None = None  # their id
+
+
 class Details(Struct, gc=False):
-    """What only some calls have."""
+    """What only some calls have, as it is before it is masked and cut."""
 
     mask: Callable[[str], str]  # for its texts, before they are stored
     reason: str | None  # in the gateway's words, since a server's may repeat the arguments
@@ -52,9 +64,8 @@ class Details(Struct, gc=False):
     approver: str | None = None  # who approved or rejected it
 
 
-class LongRecord(CallRecord, kw_only=True):
-    user: str | None  # their id
-    details: Details | None
+class DetailedRecord(FullRecord, kw_only=True):
+    details: Details
 
 
 def of(call: "Call", outcome: Outcome) -> CallRecord | None:
@@ -101,7 +112,9 @@ def of(call: "Call", outcome: Outcome) -> CallRecord | None:
     user = caller.context.user
     if details is None and user is None:
         return record
-    return LongRecord(*astuple(record), user=user.id if user else None, details=details)
+    full = FullRecord(*astuple(record)) if details is None else DetailedRecord(*astuple(record), details=details)
+    full.user = user.id if user else None
+    return full
 
 
 def size_of(value: Any) -> int:
@@ -109,7 +122,7 @@ def size_of(value: Any) -> int:
 
 
 def details_of(record: CallRecord) -> Details | None:
-    return record.details if isinstance(record, LongRecord) else None
+    return record.details if isinstance(record, DetailedRecord) else None
 
 
 def _examine(call: "Call", outcome: Outcome) -> tuple[str, str, str, Fields, Details]:

@@ -7,6 +7,7 @@ import json
 import pytest
 
 from gateway.listeners.http.connection import Connection
+from gateway.listeners.http.known_heads import KnownHeads
 from tests.support.raw_http import greeting
 from transports.protocol.tasks import Soon
 
@@ -148,7 +149,7 @@ class Transport(asyncio.Transport):
 
 def received(*reads):
     requests, transport = [], Transport({})
-    connection = Connection(requests.append, set(), Soon())
+    connection = Connection(requests.append, set(), Soon(), KnownHeads())
     connection.connection_made(transport)
     for data in reads:
         connection.data_received(data)

@@ -9,6 +9,7 @@ import uvloop
 from gateway.listeners.backlog import BEHIND_BYTES
 from gateway.listeners.http.connection import Connection
 from gateway.listeners.http.forwarding import Forward, Holder
+from gateway.listeners.http.known_heads import KnownHeads
 from tests.faults.bare import Threaded, framed
 from tests.support.wire import PATIENCE
 from transports.protocol.tasks import Soon
@@ -29,7 +30,7 @@ async def asking(holder, size):
     """Gives the client's socket, and the gateway's end of it."""
     ours, theirs = socket.socketpair()
     ours.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4096)
-    connection = Connection(lambda request: Forward(holder, request, print).start(), set(), Soon())
+    connection = Connection(lambda request: Forward(holder, request, print).start(), set(), Soon(), KnownHeads())
     await asyncio.get_running_loop().connect_accepted_socket(lambda: connection, ours)
     with theirs:
         theirs.sendall(b"GET /%d HTTP/1.1\r\n\r\n" % size)

@@ -6,6 +6,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from gateway.listeners.http.connection import Connection
+from gateway.listeners.http.known_heads import KnownHeads
 from tests.properties.invariants import chunks
 from transports.protocol.tasks import Soon
 
@@ -72,13 +73,16 @@ class Recorder(asyncio.Transport):
     resume_reading = pause_reading
 
 
+class Forgetful(KnownHeads):
+    def add(self, data, head, parsed_body):
+        pass
+
+
 async def served(reads, *, remembers):
     recorder = Recorder()
-    connection = Connection(recorder.handle, set(), Soon())
+    connection = Connection(recorder.handle, set(), Soon(), KnownHeads() if remembers else Forgetful())
     connection.connection_made(recorder)
     for data in reads:
-        if not remembers:
-            connection._known_heads.clear()
         connection.data_received(data)
         for _ in range(4):
             await asyncio.sleep(0)

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
+from gateway.listeners.http.head import BEARER
 from gateway.listeners.http.principal import Principal
 from gateway.listeners.http.refusal import INVALID_TOKEN, Refusal, unauthorized
 from gateway.listeners.http.replay import ReplayBudget
@@ -55,13 +56,15 @@ class Principals:
                 text = "Sign in, or send `Authorization: Bearer TOKEN` with a service's token."
                 raise unauthorized(text, self.signed_in.challenge(request))
             raise unauthorized("Send `Authorization: Bearer TOKEN`. `mcpgw token create NAME` makes a token.", b"")
+        if self.signed_in and given in self.signed_in.opened:
+            return self.signed_in.authenticate(request, given)
         scheme, _, secret = given.partition(b" ")
         secret = secret.strip() if scheme.lower() == b"bearer" else b""
         if self.signed_in and secret.startswith(self.signed_in.prefix):
-            return self.signed_in.authenticate(request, secret)
+            return self.signed_in.authenticate(request, BEARER + secret)
         hashed = digest(secret)
         if principal := self._find(hashed):
-            self._by_header[b"Bearer " + secret] = principal
+            self._by_header[BEARER + secret] = principal
             return principal
         self.refresh()  # it may have been made a moment ago
         if principal := self._find(hashed):

@@ -22,6 +22,7 @@ KEEP_ALIVE_SECONDS = 620  # longer than clients and proxies keep a connection, s
 _SMALL_BODY_BYTES = 2**16  # no more is read before someone asks for it
 _GATHERED_BYTES = 2**14
 _LINGER_SECONDS = 2
+_LEARNED_HEADS = 32  # in a row, and then one in as many
 _HEAD_TOO_LARGE = 431, f"too_large: over {MAX_HEAD_BYTES} bytes of headers, or {MAX_REPEATED_HEADERS} repeated ones."
 _NOT_HTTP = 400, "This is no HTTP/1.1 request. The port has no TLS, so the URL must start with http://."
 _H2C_OFFER = re.compile(rb"\r\nupgrade:[ \t]*h2c[ \t]*(?=\r\n|\Z)", re.IGNORECASE)
@@ -33,12 +34,13 @@ class Connection(asyncio.Protocol):
     transport: asyncio.Transport
     address: tuple[str, int]
 
-    def __init__(self, handler: Handler, siblings: set["Connection"], soon: Soon) -> None:
+    def __init__(self, handler: Handler, siblings: set["Connection"], soon: Soon, known_heads: KnownHeads) -> None:
         self._handler = handler
         self._siblings = siblings
         self._soon = soon
         self._parser = httptools.HttpRequestParser(self)
-        self._known_heads = KnownHeads()
+        self._known_heads = known_heads
+        self._parsed_in_a_row = 0
         self._is_between_requests = True  # as far as the parser has read
         self._requests: deque[Request] = deque()  # only the first is answered
         self._is_answering = False
@@ -70,7 +72,6 @@ class Connection(asyncio.Protocol):
     def connection_lost(self, exc: Exception | None) -> None:
         self._siblings.discard(self)
         self._is_mute = True
-        self._known_heads.clear()
         self._drop_requests()
         self.resume_writing()
 
@@ -84,6 +85,7 @@ class Connection(asyncio.Protocol):
             head, body = self._known_heads.find(data)
             if head is not None:
                 self._unparsed = 0  # line breaks between two requests
+                self._parsed_in_a_row = 0
                 request = Request(self, head, Response(self), len(body))
                 request.pieces.append(body)
                 request.is_complete = True
@@ -91,7 +93,9 @@ class Connection(asyncio.Protocol):
                 self._hand_on(request)
                 return
         self._parse(data)
-        if may_be_known and self._known_heads.has_room:
+        self._parsed_in_a_row += 1
+        # A client whose heads all differ pays for only a few of them.
+        if may_be_known and (self._parsed_in_a_row < _LEARNED_HEADS or self._parsed_in_a_row % _LEARNED_HEADS == 0):
             self._remember(data)
         if len(self._requests) > MAX_PIPELINED:
             self.abort()

@@ -1,10 +1,10 @@
 """Passes one request to another replica, and its response back. It is never sent twice unless it was turned away."""
 
-import functools
 from collections.abc import Callable
 from urllib.parse import quote
 
 from gateway.listeners.backlog import BEHIND_BYTES
+from gateway.listeners.http.head import Head
 from gateway.listeners.http.refusal import past_limit
 from gateway.listeners.http.request import Request
 from transports.http.client.connection import Connection, Response
@@ -97,14 +97,12 @@ class Forward:
     def _send(self, connection: Connection) -> None:
         request = self._request
         body = b"".join(request.pieces)
-        target = _target(request.head.path, request.head.query_string)
-        headers = self._holder.head + _lines(request.head.headers, _NOT_SENT_ON)
-        head = b"%b %b HTTP/1.1\r\n%bcontent-length: %d\r\n\r\n" % (request.head.method, target, headers, len(body))
+        start = request.head.forwarded or _start_of(request.head)
         self._connection = connection
         self._holder.open.add(self)
         # To close the response is how a client cancels.
         request.response.when_done(self._hang_up)
-        connection.send(head + body, self)
+        connection.send(b"%b%bcontent-length: %d\r\n\r\n%b" % (start, self._holder.head, len(body), body), self)
 
     def _stream(self, response: Response, data: bytes, is_last: bool) -> None:
         ours = self._request.response
@@ -139,9 +137,10 @@ def _lines(headers: dict[bytes, bytes], but: frozenset[bytes]) -> bytes:
     return b"".join([b"%b: %b\r\n" % field for field in headers.items() if field[0] not in but])
 
 
-@functools.lru_cache(maxsize=64)
-def _target(path: str, query: bytes) -> bytes:
-    return quote(path).encode() + (b"?" + query if query else b"")
+def _start_of(head: Head) -> bytes:
+    target = quote(head.path).encode() + (b"?" + head.query_string if head.query_string else b"")
+    head.forwarded = b"%b %b HTTP/1.1\r\n%b" % (head.method, target, _lines(head.headers, _NOT_SENT_ON))
+    return head.forwarded
 
 
 def _id_of(request: Request) -> int | str | None:

@@ -49,7 +49,7 @@ class Guard:
 
     def serve(self, request: Request) -> None:
         head = request.head
-        if head.approved_by is self:
+        if head.approval == (self, request.source.address):
             self._handler(request)
             return
         asked = head.headers.get(b"host", b""), head.headers.get(b"origin"), request.source.address
@@ -61,7 +61,7 @@ class Guard:
             refusal.send_to(request.response)
         else:
             if handler is self._handler:
-                head.approved_by = self
+                head.approval = self, request.source.address
             handler(request)
 
     def _with_cors(self, request: Request) -> None:

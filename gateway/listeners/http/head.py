@@ -8,6 +8,7 @@ import httptools
 from mcpgw.link import CLIENT_HEADER
 from transports.protocol import revisions
 
+BEARER = b"Bearer "
 SESSION_HEADER = b"mcp-session-id"
 _CLIENT_HEADER = CLIENT_HEADER.lower().encode()
 _LEGACY = {None, *revisions.LEGACY}
@@ -18,8 +19,6 @@ class Head:
 
     Content-Length is not among them, since it differs between the requests.
     """
-
-    approved_by: object  # the guard that has let it through as it is
 
     def __init__(self, method: bytes, target: bytes, headers: dict[bytes, bytes], repeated: tuple[bytes, ...]) -> None:
         self.method = method
@@ -33,7 +32,8 @@ class Head:
         self.is_legacy = self.revision in _LEGACY
         self.session_id = self.header(SESSION_HEADER)
         self.is_our_client = _CLIENT_HEADER in headers
-        self.approved_by = None
+        self.approval: object = None  # the guard that has let it through as it is, and at which address
+        self.forwarded: bytes | None = None  # its start, as another replica is sent it
         self._query: dict[str, list[str]] | None = None
 
     def header(self, name: bytes) -> str | None:

@@ -1,5 +1,5 @@
-"""The heads that one connection has sent before. A client repeats its head but for the length, and to parse it again
-would be a sixth of a call's work.
+"""The heads that have come before, on any connection. A client repeats its head but for the length, and to parse it
+again would be a sixth of a call's work.
 
 Nothing is parsed here. A read is known only if it equals one that the parser took for one whole request, but for
 its body and for the number that gives that body's length.
@@ -7,7 +7,7 @@ its body and for the number that gives that body's length.
 
 from gateway.listeners.http.head import Head
 
-_MOST_HEADS = 16  # a modern client has one for each tool
+_MOST_HEADS = 512  # each session has one, and a modern client one for each tool
 _MOST_HEAD_BYTES = 4096
 # Clients differ in the case of the letter before it.
 _LENGTH = b"ength: %d"
@@ -17,7 +17,6 @@ _BEFORE_LENGTH = b"\r\ncontent-l"
 class KnownHeads:
     def __init__(self) -> None:
         self._by_rest: dict[tuple[bytes, bytes], Head] = {}
-        self.has_room = True  # none makes way, or a client whose heads all differ would pay for each
 
     def find(self, data: bytes) -> tuple[Head | None, bytes]:
         """The head, if it is known, and the body."""
@@ -31,9 +30,6 @@ class KnownHeads:
         before, _, after = text.partition(_LENGTH % len(body))
         is_the_length = before[-len(_BEFORE_LENGTH) :].lower() == _BEFORE_LENGTH
         if is_the_length and body == parsed_body and len(text) <= _MOST_HEAD_BYTES:
+            if len(self._by_rest) >= _MOST_HEADS:
+                self._by_rest.clear()
             self._by_rest[before, after] = head
-            self.has_room = len(self._by_rest) < _MOST_HEADS
-
-    def clear(self) -> None:
-        self._by_rest.clear()
-        self.has_room = True

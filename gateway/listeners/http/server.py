@@ -5,6 +5,7 @@ import functools
 import socket
 
 from gateway.listeners.http.connection import Connection
+from gateway.listeners.http.known_heads import KnownHeads
 from gateway.listeners.http.request import Handler
 from mcpgw.errors import ConfigError
 from transports.protocol.tasks import Soon, spawn
@@ -24,7 +25,7 @@ class HttpServer:
         address = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
         self.url = f"http://[{address}]:{self.port}" if ":" in address else f"http://{address}:{self.port}"
         self.connections: set[Connection] = set()
-        accept = functools.partial(Connection, handler, self.connections, Soon())
+        accept = functools.partial(Connection, handler, self.connections, Soon(), KnownHeads())
         self._accepting = spawn(asyncio.get_running_loop().create_server(accept, sock=listener, backlog=_BACKLOG))
         self._watching = spawn(self._watch(stall_seconds))
 

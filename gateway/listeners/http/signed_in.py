@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from gateway.listeners.http.head import BEARER
 from gateway.listeners.http.principal import Principal
 from gateway.listeners.http.refusal import INVALID_TOKEN, Refusal, past_limit, unauthorized
 from gateway.listeners.http.replay import ReplayBudget
@@ -35,7 +36,7 @@ class SignedIn:
         self._relay = relay
         self._users = users
         self._budget = budget
-        self._opened: dict[bytes, Pass] = {}  # by token
+        self.opened: dict[bytes, Pass] = {}  # by the header, in its usual spelling
         self._present: dict[str, _Present] = {}
         self._generation = relay.servers.generation
         self._sweep_at = 0.0
@@ -50,9 +51,9 @@ class SignedIn:
         resource = {MESSAGES_PATH: "/sse", "/metrics": "/mcp"}.get(path, path)
         return f', resource_metadata="{self._users.url}/.well-known/oauth-protected-resource{resource}"'.encode()
 
-    def authenticate(self, request: Request, secret: bytes) -> Principal:
+    def authenticate(self, request: Request, header: bytes) -> Principal:
         """Raises Refusal or NotLoaded."""
-        held = self._opened.get(secret) or self._open(request, secret)
+        held = self.opened.get(header) or self._open(request, header)
         now = time.time()
         if held.expires <= now:
             raise self._unauthorized(request, "This access token has expired. Refresh it.")
@@ -91,13 +92,13 @@ class SignedIn:
     def clear(self) -> None:
         self._present = {}
 
-    def _open(self, request: Request, secret: bytes) -> Pass:
-        held = self._users.passes.read("access", secret.decode("latin-1"))
+    def _open(self, request: Request, header: bytes) -> Pass:
+        held = self._users.passes.read("access", header.removeprefix(BEARER).decode("latin-1"))
         if held is None:
             raise self._unauthorized(request, "This access token has expired, or is not this gateway's. Refresh it.")
-        if len(self._opened) >= _TOKENS_KEPT:
-            self._opened.clear()
-        self._opened[secret] = held
+        if len(self.opened) >= _TOKENS_KEPT:
+            self.opened.clear()
+        self.opened[header] = held
         return held
 
     async def _load(self, request: Request, held: Pass) -> None:
