@@ -63,8 +63,6 @@ def _masked(record: DetailedRecord) -> Logged:
     *fields, details = astuple(record)
     logged = Logged(*fields)
     mask = details.mask
-    logged.rule = details.rule
-    logged.approver = details.approver
     if logged.method != "tools/call":
         logged.name = mask(_URI_CREDENTIALS.sub("", logged.name[:_MOST_TEXT_CHARACTERS]))
     if details.reason:

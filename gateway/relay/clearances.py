@@ -57,6 +57,8 @@ class Clearances:
             return None
         if session.notifications.subscribing or (clearance.listed and live.tools_fetch):
             return None
+        if "requestState" in request.params or "task" in request.params:
+            return None
         return None if request.log_level and level_to_set(request, live.instance) else clearance
 
     def listed_tool(self, name: str, generation: int) -> Tool | None:

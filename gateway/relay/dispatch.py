@@ -19,15 +19,13 @@ _USUAL_KEYS = frozenset(("name", "arguments"))
 def call_tool(request: Request) -> None:
     session = request.session
     name = request.text("name")
-    may_be_cleared = True
     if not _USUAL_KEYS.issuperset(request.params):
         _refuse_lookalikes(request.params)
         if connecting.is_retry(request.params):
             call = Call(request, name)
             call.hold(_once_connected(call, name))
             return
-        may_be_cleared = "requestState" not in request.params and "task" not in request.params
-    if may_be_cleared and (clearance := session.clearances.find(name, request)):
+    if clearance := session.clearances.find(name, request):
         request.params["name"] = clearance.route.name
         session.client.set_last_called(clearance.server)
         Call(request).submit_cleared(clearance)

@@ -45,8 +45,8 @@ class FullRecord(CallRecord):
     trace_id: str | None = None
     arguments: str | None = None  # JSON, unless it was cut
     result: str | None = None
-    rule: str | None = None
-    approver: str | None = None
+    rule: str | None = None  # the one that stopped the call, or asked for its approval
+    approver: str | None = None  # who approved or rejected it
     user: str | None = None  # their id
 
 
@@ -60,8 +60,6 @@ class Details(Struct, gc=False):
     # Only for a server with `log_payloads`; both may hold msgspec.Raw.
     arguments: Any = None
     result: Any = None
-    rule: str | None = None  # the one that stopped the call, or asked for its approval
-    approver: str | None = None  # who approved or rejected it
 
 
 class DetailedRecord(FullRecord, kw_only=True):
@@ -114,6 +112,9 @@ def of(call: "Call", outcome: Outcome) -> CallRecord | None:
         return record
     full = FullRecord(*astuple(record)) if details is None else DetailedRecord(*astuple(record), details=details)
     full.user = user.id if user else None
+    if call.ruling.rule:
+        full.rule = call.ruling.rule
+        full.approver = call.ruling.approver
     return full
 
 
@@ -143,12 +144,8 @@ def _examine(call: "Call", outcome: Outcome) -> tuple[str, str, str, Fields, Det
     details = Details(mask, reason, read(call.meta, "traceparent", str))
     if code != "ok":
         details.error = payload
-    ruling = call.ruling
-    if ruling.rule:
-        details.rule = ruling.rule
-        details.approver = ruling.approver
     if server and server.logs_payloads:
-        details.arguments = ruling.shown or call.params.get("arguments")
+        details.arguments = call.ruling.shown or call.params.get("arguments")
         details.result = dict(payload) if payload else None
     return server_name, name, code, payload or {}, details
 

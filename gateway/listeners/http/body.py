@@ -33,15 +33,13 @@ async def gather(request: Request, limit: int) -> None:
     """Wait until the request is complete, and leave its body to be taken. Raises Oversized."""
     if not request.is_complete:
         data, is_whole = await read(request, limit)
-        if not is_whole:
-            raise _oversized(data, limit)
+        _require_within(data, is_whole, limit)
         request.put_back(bytes(data))
 
 
 def message_in(data: Data, is_whole: bool, limit: int) -> Message | list[bytes]:
     """Raises Malformed."""
-    if not is_whole or len(data) > limit:
-        raise _oversized(data, limit)
+    _require_within(data, is_whole, limit)
     return decode_or_split(data, decode_from_client)
 
 
@@ -52,8 +50,9 @@ def refusal_of(error: Malformed) -> Refusal:
     return Refusal(400, error.reason, code=error.code, request_id=request_id)
 
 
-def _oversized(data: Data, limit: int) -> Oversized:
-    return Oversized(f"The request was not sent on: {TooLarge(limit).message}.", data)
+def _require_within(data: Data, is_whole: bool, limit: int) -> None:
+    if not is_whole or len(data) > limit:
+        raise Oversized(f"The request was not sent on: {TooLarge(limit).message}.", data)
 
 
 async def _start_of(request: Request) -> bytes:

@@ -5,6 +5,7 @@ from collections import deque
 from dataclasses import replace
 from functools import partial
 
+from gateway.listeners.http.head import SESSION_HEADER
 from gateway.listeners.http.refusal import Busy, Refusal
 from gateway.listeners.http.replay import ReplayBudget, ReplayBuffer
 from gateway.listeners.http.request import Request
@@ -41,6 +42,10 @@ class HttpSession:
         self._idle_since: float | None = None
         self._held: deque[Message] = deque(maxlen=HELD_MESSAGES)
         self.inner = relay.open_session(caller, self)
+
+    @property
+    def header_line(self) -> bytes:
+        return b"%b: %b\r\n" % (SESSION_HEADER, self.id.encode())
 
     @property
     def is_listening(self) -> bool:

@@ -1,6 +1,5 @@
 """The response to a request in a session. A quick reply is plain JSON, and any other is a resumable stream."""
 
-from gateway.listeners.http.head import SESSION_HEADER
 from gateway.listeners.http.principal import HttpSession
 from gateway.listeners.http.request import Request
 from gateway.listeners.http.resumption import CallStream, can_prime
@@ -80,17 +79,6 @@ class Greeting(Answer):
     def __init__(self, request: Request, limit: int, session: HttpSession) -> None:
         super().__init__(request, limit)
         self._session = session
-        self._has_named_it = False
 
-    def begin(self) -> None:
-        self._name_session()
-        super().begin()
-
-    def finish(self, reply: Message | list[Message], status: int = 200) -> None:
-        self._name_session()
-        super().finish(reply, status)
-
-    def _name_session(self) -> None:
-        if self._session.inner.revision and not self._has_named_it:
-            self._has_named_it = True
-            self.response.headers += b"%b: %b\r\n" % (SESSION_HEADER, self._session.id.encode())
+    def _own_headers(self) -> bytes:
+        return self._session.header_line if self._session.inner.revision else b""

@@ -49,7 +49,7 @@ class Stream:
 
     def begin(self) -> None:
         if not self.response.has_begun:
-            self.response.begin(200, _STREAM_HEADERS)
+            self.response.begin(200, _STREAM_HEADERS + self._own_headers())
 
     def write(self, *parts: bytes) -> None:
         if self.is_over:
@@ -77,6 +77,9 @@ class Stream:
         while self.is_behind:
             await self.response.wire.drained()
 
+    def _own_headers(self) -> bytes:
+        return b""
+
 
 class Answer(Stream):
     """The response to a POST: plain JSON if the reply is the first thing to arrive, and an event stream otherwise."""
@@ -89,7 +92,7 @@ class Answer(Stream):
 
     def finish(self, reply: Message | list[Message], status: int = 200) -> None:
         if self._head.takes_json and not self.response.has_begun and reply != []:
-            self.response.whole(status, JSON, encode(reply))
+            self.response.whole(status, JSON + self._own_headers(), encode(reply))
             return
         for message in reply if isinstance(reply, list) else [reply]:
             super().send(message)

@@ -1,9 +1,6 @@
 """/mcp. A request's MCP-Protocol-Version tells the era: legacy requests belong to a session, modern ones to none."""
 
-from msgspec import UNSET
-
 from gateway.listeners.http import body, envelope
-from gateway.listeners.http.head import SESSION_HEADER
 from gateway.listeners.http.principal import HttpSession, Principal
 from gateway.listeners.http.refusal import Busy, Refusal, wrong_method
 from gateway.listeners.http.request import Later, Request
@@ -87,7 +84,7 @@ def _open_for_our_client(principal: Principal, request: Request, message: Messag
         raise Refusal(400, f"With {CLIENT_HEADER}, a session is opened by a `ping` to /mcp.")
     session = principal.open_session(request, REMOTE_CLIENT)
     reply = Message("2.0", message.id, None, None, {})
-    request.response.whole(200, JSON + b"%b: %b\r\n" % (SESSION_HEADER, session.id.encode()), encode(reply))
+    request.response.whole(200, JSON + session.header_line, encode(reply))
 
 
 def _in_session(principal: Principal, session: HttpSession, request: Request, message: Message, limit: int) -> None:
@@ -196,8 +193,6 @@ def _session(principal: Principal, request: Request) -> HttpSession:
 
 
 def _id_to_answer(message: Message) -> Id | None:
-    if message.method is None or message.id is UNSET:
-        return None
-    if message.id is None:
+    if message.method is not None and message.id is None:
         raise Refusal(400, "A request's id must be a string or a whole number, not null.")
-    return message.id
+    return request_id_of(message)
